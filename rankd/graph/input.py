@@ -1,0 +1,43 @@
+"""What a reader hands to the engine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array
+
+MAX_PARTICLES = 2**32 - 2
+
+
+@dataclass(frozen=True)
+class Links:
+    """A batch of numbered links, as columns of equal length."""
+
+    sources: Array
+    targets: Array
+    neurons: Array | None = None  # cyberrank only
+    weights: Array | None = None  # PageRank only; None means 1 each
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+
+class Labels(Protocol):
+    """The names of numbered particles."""
+
+    def take(self, numbers: Array) -> Any:
+        """The names of `numbers`, as an Arrow string array."""
+
+
+@dataclass
+class GraphInput:
+    """One shard's part of a graph. Read the other fields only once `batches` is exhausted."""
+
+    algorithm: str  # known from the start, and the same on every shard
+    batches: Iterator[Links]
+    particles: int = 0  # at least this many, linked or not
+    labels: Labels | None = None  # None: a particle's name is its number
+    stakes: Array | None = None  # u64, by neuron number
+    degrees: Array | None = None
+    seeds: tuple[Array, Array] | None = None  # the personalisation: particle numbers, weights
+    notes: list[str] = field(default_factory=list)  # what the reader decided, for the user
