@@ -1,0 +1,45 @@
+"""Runs the stages of reading side by side. Their kernels release the GIL."""
+
+import os
+import queue
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+_END = object()
+
+
+def ahead(items: Iterable[Item], depth: int = 4) -> Iterator[Item]:
+    """`items`, made on another thread up to `depth` ahead. What that raises is raised here."""
+    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) == 1:
+        yield from items
+        return
+    made: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    room, unwanted = threading.Semaphore(depth), threading.Event()
+
+    def make() -> None:
+        try:
+            for item in items:
+                made.put(item)
+                room.acquire()
+                if unwanted.is_set():
+                    return
+            made.put(_END)
+        except BaseException as error:
+            made.put(error)
+
+    # A daemon, and not waited for long, since it may be blocked on a pipe that never ends.
+    thread = threading.Thread(target=make, name="rankd-read", daemon=True)
+    thread.start()
+    try:
+        while (item := made.get()) is not _END:
+            if isinstance(item, BaseException):
+                raise item
+            room.release()
+            yield item
+    finally:
+        unwanted.set()
+        room.release()
+        thread.join(timeout=1)

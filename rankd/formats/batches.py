@@ -1,0 +1,46 @@
+"""What is done to batches of numbered links, whatever they were read from."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+
+import numpy as np
+
+from rankd.graph.input import Array, Links
+
+BATCH = 1 << 22  # links, over all parts
+
+
+def batch_size(parts: int) -> int:
+    return max(BATCH // parts, 1)
+
+
+def _columns(links: Links) -> list[Array | None]:
+    return [getattr(links, field.name) for field in fields(links)]
+
+
+def mirrored(links: Links) -> Links:
+    """Each link both ways, but a self-link once. The arrays may be NumPy's or CuPy's."""
+    back = links.sources != links.targets
+    reverse = Links(links.targets, links.sources, links.neurons, links.weights)
+    pairs = zip(_columns(links), _columns(reverse), strict=True)
+    return Links(*(None if a is None else np.concatenate([a, b[back]]) for a, b in pairs))
+
+
+def gathered(pieces: Iterable[Links], size: int) -> Iterator[Links]:
+    """Small batches joined into ones of `size` links, which suit the engine."""
+    batch: list[Array | None] = []
+    used = 0
+    for piece in pieces:
+        columns, done = _columns(piece), 0
+        while done < len(piece):
+            batch = batch or [None if c is None else np.empty(size, c.dtype) for c in columns]
+            count = min(size - used, len(piece) - done)
+            for whole, column in zip(batch, columns, strict=True):
+                if whole is not None and column is not None:
+                    whole[used : used + count] = column[done : done + count]
+            used, done = used + count, done + count
+            if used == size:
+                yield Links(*batch)
+                batch, used = [], 0
+    if used:
+        yield Links(*(None if whole is None else whole[:used] for whole in batch))

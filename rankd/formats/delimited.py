@@ -1,0 +1,83 @@
+"""Ranks as lines of CSV or TSV that are safe to open in a spreadsheet."""
+
+import numpy as np
+
+from rankd.formats.scan import CR, HASH, LF, PERCENT, QUOTE, SPACE
+from rankd.graph.bytewise import copy_bytes, kernel, step
+from rankd.graph.input import Array
+from rankd.graph.strings import Arrow, Strings, numbers_from_arrow
+
+APOSTROPHE = ord("'")
+
+FORMULA = r"^\s*[-+=@]|^[\t\r]"
+PLAIN_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+def lines(names: Arrow, ranks: Arrow, delimiter: str) -> tuple[Array, int]:
+    """The rows' bytes, and how many names got an apostrophe to keep them from being run."""
+    left, right = Strings.of(names), Strings.of(ranks)
+    formulas = _formulas(names, left)
+    text = np.empty(2 * len(left.data) + len(right.data) + 5 * len(left), np.uint8)
+    size = _join(left.data, left.spans, formulas, right.data, right.spans, ord(delimiter), text)
+    return text[:size], int(formulas.sum())
+
+
+def _formulas(names: Arrow, strings: Strings) -> Array:
+    firsts = strings.data[strings.spans[strings.lengths() > 0, 0]]
+    if not np.isin(firsts, list(b"=+-@ \t\r\n\f")).any():
+        return np.zeros(len(strings), bool)
+    import pyarrow.compute as pc
+
+    formulas, numbers = (pc.match_substring_regex(names, rule) for rule in (FORMULA, PLAIN_NUMBER))
+    return numbers_from_arrow(pc.and_not(formulas, numbers), np.uint8).astype(bool)
+
+
+@step
+def _needs_quotes(data: Array, start: int, stop: int, delimiter: int) -> bool:
+    """Whether a reader, ours included, would split the name, trim it, or take it for a comment."""
+    if start == stop:
+        return True
+    first, last = data[start], data[stop - 1]
+    special = (first == SPACE) | (last == SPACE) | (first == HASH)
+    special |= first == PERCENT and stop - start > 1 and data[start + 1] <= PERCENT
+    for at in range(np.uint64(start), np.uint64(stop)):
+        byte = data[at]
+        # Some spreadsheets split at semicolons and tabs too, where a formula could then start.
+        special |= (byte == np.uint8(delimiter)) | (byte == np.uint8(ord(";")))
+        special |= (byte == np.uint8(QUOTE)) | (byte <= np.uint8(CR))
+    return bool(special)
+
+
+@kernel
+def _join(
+    names: Array,
+    name_spans: Array,
+    formulas: Array,
+    ranks: Array,
+    rank_spans: Array,
+    delimiter: int,
+    text: Array,
+) -> int:
+    size = 0
+    for row in range(len(name_spans)):
+        start, stop = name_spans[row, 0], name_spans[row, 1]
+        quoted = _needs_quotes(names, start, stop, delimiter)
+        text[size] = QUOTE
+        size += quoted
+        text[size] = APOSTROPHE
+        size += formulas[row]
+        if quoted:
+            for at in range(start, stop):
+                text[size] = text[size + 1] = names[at]
+                size += 2 if names[at] == QUOTE else 1
+            text[size] = QUOTE
+            size += 1
+        else:
+            copy_bytes(names, start, stop - start, text, size)
+            size += stop - start
+        text[size] = delimiter
+        length = rank_spans[row, 1] - rank_spans[row, 0]
+        copy_bytes(ranks, rank_spans[row, 0], length, text, size + 1)
+        text[size + 1 + length] = LF
+        size += length + 2
+    return size

@@ -1,0 +1,96 @@
+"""The small tables beside a graph: stakes, personalisation and vertices."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rankd.errors import InputError
+from rankd.formats import headers
+from rankd.formats.columns import pair_columns
+from rankd.formats.layout import Expected
+from rankd.formats.rows import Columns, Rows, Table
+from rankd.formats.sources import expand
+from rankd.formats.tables import open_table
+from rankd.graph.input import MAX_PARTICLES, Array
+from rankd.graph.names import Names
+from rankd.graph.strings import Texts, numbers_to_arrow
+
+TablePath = Path | Table
+
+
+def _rows(
+    path: TablePath, expected: Expected, encoding: str, choose: Callable[[Table], Columns]
+) -> Iterator[Rows]:
+    for part in [path] if isinstance(path, Table) else expand([path]):
+        with open_table(part, expected, encoding) as table:
+            if table.width:
+                expected = replace(expected, earlier=expected.earlier or table)
+                yield from table.rows(choose(table))
+
+
+def stake_rows(path: TablePath, encoding: str) -> Iterator[Rows]:
+    """Batches with the roles neuron and stake."""
+    roles = ("neuron", "stake")
+    return _rows(path, Expected(roles), encoding, lambda table: pair_columns(table, *roles))
+
+
+def read_stakes(path: TablePath, encoding: str) -> tuple[Names, Array]:
+    """The neurons, numbered as they are listed, and their stakes."""
+    neurons, stakes = Names(), [np.empty(0, np.uint64)]
+    for rows in stake_rows(path, encoding):
+        _add_once(neurons, rows.names("neuron"), rows)
+        stakes.append(rows.integers("stake"))
+    return neurons, np.concatenate(stakes)
+
+
+def read_numbered_stakes(path: TablePath, encoding: str) -> tuple[Array, Array]:
+    """Neuron numbers and their stakes, for links whose neurons are numbers."""
+    seen, neurons, stakes = Names(), [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
+    for rows in stake_rows(path, encoding):
+        neurons.append(rows.integers("neuron", MAX_PARTICLES - 1))
+        _add_once(seen, numbers_to_arrow(neurons[-1]), rows)
+        stakes.append(rows.integers("stake"))
+    return np.concatenate(neurons), np.concatenate(stakes)
+
+
+def _add_once(neurons: Names, names: Texts, rows: Rows) -> None:
+    fresh = np.arange(len(neurons), len(neurons) + len(rows))
+    rows.require(neurons.intern(names) == fresh, "neuron", "is listed twice")
+
+
+def read_seeds(
+    path: TablePath, encoding: str, number: Callable[[Rows, str], Array]
+) -> tuple[Array, Array]:
+    """The personalisation, as particle numbers and weights. A bare list weighs 1 each."""
+
+    def choose(table: Table) -> Columns:
+        return {"particle": 0} if table.width == 1 else pair_columns(table, "particle", "weight")
+
+    numbers, weights = [], []
+    for rows in _rows(path, Expected(("particle", "weight")), encoding, choose):
+        weights.append(rows.weights("weight") if "weight" in rows.columns else np.ones(len(rows)))
+        numbers.append(number(rows, "particle"))
+    if not any(batch.any() for batch in weights):
+        name = path.name if isinstance(path, Table) else path
+        raise InputError(f"{name}: personalisation needs a particle with a weight above 0")
+    return np.concatenate(numbers), np.concatenate(weights)
+
+
+def vertex_rows(path: TablePath, encoding: str) -> Iterator[Rows]:
+    """Batches with the role name. In text, the whole line is the name."""
+
+    def choose(table: Table) -> Columns:
+        return {"name": [*headers.named(table.header or [], "name"), 0][0]}
+
+    return _rows(path, Expected((), header=False, delimiter="\n"), encoding, choose)
+
+
+def numbered_vertex_rows(path: TablePath, encoding: str) -> Iterator[Rows]:
+    """Batches with the role id, and name if there is a second column."""
+
+    def choose(table: Table) -> Columns:
+        return {"id": 0} if table.width == 1 else pair_columns(table, "id", "name")
+
+    return _rows(path, Expected(("id", "name")), encoding, choose)

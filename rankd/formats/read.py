@@ -1,0 +1,33 @@
+"""Reads a graph from files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rankd.errors import InputError
+from rankd.formats.options import ReadOptions
+from rankd.formats.read_npz import NpzReader
+from rankd.formats.read_tables import TableReader
+from rankd.formats.sources import STDIN, expand, is_pipe
+from rankd.graph.input import GraphInput
+
+
+def read_graph(
+    paths: Sequence[Path], options: ReadOptions, part: int = 0, parts: int = 1
+) -> GraphInput:
+    """Share `part` of the graph in `paths`: files, folders of parts, or - for standard input.
+
+    Every shard calls this, and none speaks to another. Numbered links are split among the
+    parts; named links, and what comes through a pipe, are all part 0's.
+    """
+    files = expand(paths)
+    if not files:
+        raise InputError("there is no file to read")
+    if [*files, options.stakes, options.vertices, options.personalize].count(STDIN) > 1:
+        raise InputError("standard input can be read only once")
+    archives = [file.suffix.lower() == ".npz" for file in files]
+    if any(archives) and not all(archives):
+        raise InputError(".npz files cannot be mixed with files of other kinds")
+    all_read_stakes = parts > 1 and (options.numbered or any(archives))
+    if all_read_stakes and options.stakes is not None and is_pipe(options.stakes):
+        raise InputError("every shard reads --stakes for numbered links, so it cannot be a pipe")
+    return (NpzReader if any(archives) else TableReader)(files, options, part, parts).graph

@@ -1,0 +1,125 @@
+"""A graph from tables: gives each row's particles and neuron their numbers."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from rankd.errors import InputError
+from rankd.formats import lists
+from rankd.formats.ahead import ahead
+from rankd.formats.batches import batch_size, gathered, mirrored
+from rankd.formats.labels import Counted, VertexFile
+from rankd.formats.limits import check_particles
+from rankd.formats.links import LinkRows
+from rankd.formats.lists import TablePath
+from rankd.formats.options import ReadOptions
+from rankd.formats.rows import Rows, quote
+from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
+from rankd.graph.names import ABSENT, Names
+
+
+class TableReader:
+    """Three stages run side by side: splitting rows, numbering them, and the caller's own work."""
+
+    def __init__(
+        self, inputs: Sequence[TablePath], options: ReadOptions, part: int, parts: int
+    ) -> None:
+        self.options, self.part, self.parts = options, part, parts
+        algorithm = options.choose_algorithm()
+        if algorithm == "cyberrank" and options.stakes is None:
+            raise InputError("cyberrank needs stakes: give --stakes, a table of neuron,stake")
+        self.graph = GraphInput(algorithm, self._batches())
+        self.rows = LinkRows(inputs, options, algorithm, part, parts)
+        self.names, self.neurons = Names(), Names()
+
+    def _batches(self) -> Iterator[Links]:
+        graph, options = self.graph, self.options
+        if self.part and not options.numbered:
+            return
+        if options.stakes is not None:
+            self.neurons, graph.stakes = lists.read_stakes(options.stakes, options.encoding)
+        pieces = map(self._links, ahead(self.rows))
+        yield from ahead(gathered(pieces, batch_size(self.parts)), depth=1)
+        graph.notes += self.rows.notes
+        if self.part:
+            return
+        if self.rows.matrix:
+            self._finish_matrix(self.rows.matrix.particles)
+        elif options.numbered:
+            finish_numbered(graph, options, self.parts)
+        else:
+            self._finish_named()
+
+    def _links(self, rows: Rows) -> Links:
+        weights = rows.weights("weight") if "weight" in rows.columns else None
+        neurons = None
+        if "neuron" in rows.columns:
+            neurons = self.neurons.find(rows.names("neuron"))
+            rows.require(
+                neurons != ABSENT, "neuron", "has no stake in --stakes; list it, with 0 if so"
+            )
+        links = Links(*self._ends(rows), neurons, weights)
+        symmetric = self.rows.matrix is not None and self.rows.matrix.symmetry != "general"
+        return mirrored(links) if self.options.undirected or symmetric else links
+
+    def _ends(self, rows: Rows) -> tuple[Array, Array]:
+        if matrix := self.rows.matrix:
+            return matrix.numbers(rows, "source"), matrix.numbers(rows, "target")
+        if self.options.numbered:
+            return self._numbers(rows, "source"), self._numbers(rows, "target")
+        ends = self.names.intern(rows.names("source", "target"))
+        return ends[0::2], ends[1::2]
+
+    def _numbers(self, rows: Rows, role: str) -> Array:
+        numbers = rows.integers(role, MAX_PARTICLES - 1).astype(np.uint32)
+        if (count := int(numbers.max()) + 1) > self.graph.particles:
+            check_particles(count, self.parts, "the ids taken as particle numbers by --numbered")
+            self.graph.particles = count
+        return numbers
+
+    def _finish_matrix(self, particles: int) -> None:
+        self.options.refuse(
+            "does not apply to a Matrix Market file, which has them all", "vertices"
+        )
+        self.graph.particles, self.graph.labels = particles, Counted(first=1)
+        _seed_by_number(self.graph, self.options, 1, particles)
+
+    def _finish_named(self) -> None:
+        graph, options, names = self.graph, self.options, self.names
+        if self.rows.header and ABSENT not in names.find(self.rows.header):
+            words = " and ".join(map(quote, self.rows.header))
+            graph.notes.append(f"{words} are particles too: does a row repeat the header?")
+        if options.vertices is not None:
+            linked, shared = len(names), False
+            for rows in lists.vertex_rows(options.vertices, options.encoding):
+                shared |= bool((names.intern(rows.names("name")) < linked).any())
+            graph.notes.append(f"--vertices added {len(names) - linked:,} particles with no link")
+            if linked and len(names) > linked and not shared:
+                graph.notes.append("--vertices lists no linked name: for id,name give --numbered")
+        if options.personalize is not None:
+            graph.seeds = lists.read_seeds(options.personalize, options.encoding, self._known)
+        graph.particles, graph.labels = len(names), names
+
+    def _known(self, rows: Rows, role: str) -> Array:
+        numbers = self.names.find(rows.names(role))
+        rows.require(numbers != ABSENT, role, "is not in the graph")
+        return numbers
+
+
+def finish_numbered(graph: GraphInput, options: ReadOptions, parts: int) -> None:
+    """Read the vertices and the personalisation of a graph whose links came as numbers."""
+    if options.vertices is not None:
+        graph.labels = vertices = VertexFile(options.vertices, options.encoding, parts)
+        graph.particles = max(graph.particles, vertices.particles)
+    # Another part may have seen higher numbers; then the engine makes this check.
+    _seed_by_number(graph, options, 0, graph.particles if parts == 1 else MAX_PARTICLES)
+
+
+def _seed_by_number(graph: GraphInput, options: ReadOptions, first: int, count: int) -> None:
+    def number(rows: Rows, role: str) -> Array:
+        ids = rows.integers(role)
+        rows.require((ids >= first) & (ids < first + count), role, "is not in the graph")
+        return (ids - first).astype(np.uint32)
+
+    if options.personalize is not None:
+        graph.seeds = lists.read_seeds(options.personalize, options.encoding, number)

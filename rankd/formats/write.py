@@ -1,0 +1,165 @@
+"""Writes ranks to a file, whole or not at all."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, Protocol, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from rankd.errors import InputError, RankdError
+from rankd.formats import delimited
+from rankd.formats.labels import names_of
+from rankd.graph.input import Array, Labels
+from rankd.graph.names import Names
+from rankd.graph.strings import Arrow, numbers_to_arrow
+
+ROWS = 1 << 16  # formatted at once
+COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
+
+
+class Ranks(Protocol):
+    """What writing needs of a window. Only one of the two streams is read."""
+
+    @property
+    def particles(self) -> int: ...
+
+    @property
+    def dtype(self) -> Any: ...
+
+    def ranked(self) -> Iterator[tuple[Array, Array]]: ...
+
+    def chunks(self) -> Iterator[Array]: ...
+
+
+Writer: TypeAlias = Callable[[IO[bytes], Ranks, Labels | None], list[str]]
+
+
+def check_output(path: Path) -> None:
+    """Refuse now, before the work, a path that could not be written after it."""
+    _writer(path)
+    try:
+        target = path.resolve()
+        if target.exists() and not target.is_file():
+            kind = "a folder" if target.is_dir() else "not a regular file"
+            raise InputError(f"cannot write {path}: it is {kind}")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"cannot write {path}: it is read-only")
+        if not target.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        draft = _draft(target)
+        draft.touch(exist_ok=False)
+        draft.unlink()
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from error
+
+
+def write_ranks(path: Path, window: Ranks, labels: Labels | None) -> list[str]:
+    """Write the form that the ending of `path` asks for. Returns notes for the user."""
+    writer, compression = _writer(path)
+    try:
+        with _replacing(path.resolve()) as draft, pa.output_stream(draft, compression) as file:
+            return writer(file, window, labels)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise RankdError(f"cannot write {path}: {reason}") from error
+
+
+def _draft(path: Path) -> Path:
+    return path.with_name(f".rankd-{secrets.token_hex(8)}.tmp")
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A new file, which takes the place of `path` only once it is complete and on disk."""
+    draft = _draft(path)
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            yield draft
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _rows(window: Ranks, labels: Labels | None) -> Iterator[tuple[Arrow, Arrow]]:
+    """Names and ranks, best first."""
+    for numbers, values in window.ranked():
+        for start in range(0, len(numbers), ROWS):
+            piece = slice(start, start + ROWS)
+            yield names_of(numbers[piece], labels), numbers_to_arrow(values[piece])
+
+
+def _write_delimited(
+    delimiter: str, file: IO[bytes], window: Ranks, labels: Labels | None
+) -> list[str]:
+    file.write(f"particle{delimiter}rank\n".encode())
+    guarded = 0
+    for names, ranks in _rows(window, labels):
+        text, formulas = delimited.lines(names, ranks, delimiter)
+        file.write(text)
+        guarded += formulas
+    note = (
+        f"put an apostrophe before {guarded:,} name{'s' * (guarded > 1)} that a spreadsheet "
+        "would run as a formula; .parquet and .jsonl keep names untouched"
+    )
+    return [note] if guarded else []
+
+
+def _write_json_lines(file: IO[bytes], window: Ranks, labels: Labels | None) -> list[str]:
+    spell = json.JSONEncoder(ensure_ascii=False).encode
+    for names, ranks in _rows(window, labels):
+        rows = zip(names.to_pylist(), ranks.to_pylist(), strict=True)
+        lines = (f'{{"particle": {spell(name)}, "rank": {rank!r}}}\n' for name, rank in rows)
+        file.write("".join(lines).encode())
+    return []
+
+
+def _write_parquet(file: IO[bytes], window: Ranks, labels: Labels | None) -> list[str]:
+    import pyarrow.parquet
+
+    schema = pa.schema({"particle": pa.large_string(), "rank": pa.from_numpy_dtype(window.dtype)})
+    with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
+        for columns in _rows(window, labels):
+            writer.write_batch(pa.RecordBatch.from_arrays(list(columns), schema=schema))
+    return []
+
+
+def _write_npy(file: IO[bytes], window: Ranks, labels: Labels | None) -> list[str]:
+    kind = np.dtype(window.dtype).str
+    header = {"descr": kind, "fortran_order": False, "shape": (int(window.particles),)}
+    np.lib.format.write_array_header_1_0(file, header)
+    for chunk in window.chunks():
+        file.write(np.ascontiguousarray(chunk, kind).data)
+    unnamed = ".npy holds no names: its ranks are in order of first appearance"
+    return [unnamed] if isinstance(labels, Names) else []
+
+
+TEXT_WRITERS: dict[str, Writer] = {
+    ".csv": partial(_write_delimited, ","),
+    ".tsv": partial(_write_delimited, "\t"),
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+}
+WRITERS = TEXT_WRITERS | {".parquet": _write_parquet, ".npy": _write_npy}
+
+
+def _writer(path: Path) -> tuple[Writer, str | None]:
+    """The writer and the compression that the ending of `path` stands for."""
+    compression = COMPRESSIONS.get(path.suffix.lower())
+    form = Path(path.stem) if compression else path
+    writer = (TEXT_WRITERS if compression else WRITERS).get(form.suffix.lower())
+    if writer is None:
+        raise InputError(
+            f"cannot write {path}: its name must end in .csv, .tsv or .jsonl "
+            "(.gz or .zst may follow), or in .parquet or .npy"
+        )
+    return writer, compression

@@ -1,0 +1,120 @@
+"""Machine operations on byte arrays that Numba lacks. None of them checks bounds."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LANES = 32  # the bytes that `matches` looks at
+
+I8, I32, I64, I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that allocates nothing, and so need not count references to its arrays."""
+    return cast(Function, numba.njit(nogil=True, cache=True, _nrt=False)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a part of a kernel, to be inlined there."""
+    compiler = numba.njit(
+        _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+    return cast(Function, compiler(function))
+
+
+def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(function))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, to: Any) -> Any:
+    """The address of item `args[1]` of the array `args[0]`, as a pointer to `to`."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.bitcast(builder.gep(array.data, [args[1]]), to.as_pointer())
+
+
+@_operation
+def load_word(_: Any, array: Any, index: Any) -> Any:
+    """The eight bytes at `array[index]`, however they are aligned."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, args, I64), align=1)
+
+    return types.uint64(array, types.intp), emit
+
+
+@_operation
+def store_word(_: Any, array: Any, index: Any, word: Any) -> Any:
+    """Write eight bytes at `array[index]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _pointer(context, builder, signature, args, I64), align=1)
+
+    return types.void(array, types.intp, types.uint64), emit
+
+
+@_operation
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the cache. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        address = _pointer(context, builder, signature, args, I8)
+        builder.call(function, [address, I32(0), I32(3), I32(1)])
+
+    return types.void(array, types.intp), emit
+
+
+@_operation
+def matches(_: Any, array: Any, index: Any, byte: Any) -> Any:
+    """A mask whose bit k says that `array[index + k] == byte`, for k below `LANES`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(I8, LANES)
+        found = builder.load(_pointer(context, builder, signature, args, vector), align=1)
+        first = builder.insert_element(vector(None), args[2], I32(0))
+        wanted = builder.shuffle_vector(first, first, ir.VectorType(I32, LANES)(None))
+        mask = builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(LANES))
+        return builder.zext(mask, I64)
+
+    return types.int64(array, types.intp, types.uint8), emit
+
+
+@_operation
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), emit
+
+
+@_operation
+def folded_product(_: Any, left: Any, right: Any) -> Any:
+    """The two halves of a 128-bit product, xored: every input bit reaches every output bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.mul(builder.zext(args[0], I128), builder.zext(args[1], I128))
+        high = builder.trunc(builder.lshr(product, I128(64)), I64)
+        return builder.xor(high, builder.trunc(product, I64))
+
+    return types.uint64(types.uint64, types.uint64), emit
+
+
+@step
+def copy_bytes(source: Any, start: int, length: int, target: Any, at: int) -> None:
+    if length < 8:
+        for k in range(length):
+            target[at + k] = source[start + k]
+        return
+    for k in range(0, length - 8, 8):
+        store_word(target, at + k, load_word(source, start + k))
+    store_word(target, at + length - 8, load_word(source, start + length - 8))
