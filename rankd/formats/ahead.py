@@ -1,10 +1,11 @@
 """Runs the stages of reading side by side. Their kernels release the GIL."""
 
-import os
 import queue
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
+
+from rankd.backend.cpu import threads
 
 Item = TypeVar("Item")
 
@@ -13,7 +14,7 @@ _END = object()
 
 def ahead(items: Iterable[Item], depth: int = 4) -> Iterator[Item]:
     """`items`, made on another thread up to `depth` ahead. What that raises is raised here."""
-    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) == 1:
+    if threads.count() == 1:
         yield from items
         return
     made: queue.SimpleQueue[Any] = queue.SimpleQueue()

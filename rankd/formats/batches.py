@@ -18,12 +18,18 @@ def _columns(links: Links) -> list[Array | None]:
     return [getattr(links, field.name) for field in fields(links)]
 
 
+def sliced(links: Links, start: int, stop: int) -> Links:
+    return Links(*(None if column is None else column[start:stop] for column in _columns(links)))
+
+
 def mirrored(links: Links) -> Links:
     """Each link both ways, but a self-link once. The arrays may be NumPy's or CuPy's."""
     back = links.sources != links.targets
     reverse = Links(links.targets, links.sources, links.neurons, links.weights)
     pairs = zip(_columns(links), _columns(reverse), strict=True)
-    return Links(*(None if a is None else np.concatenate([a, b[back]]) for a, b in pairs))
+    return Links(
+        *(None if a is None or b is None else np.concatenate([a, b[back]]) for a, b in pairs)
+    )
 
 
 def gathered(pieces: Iterable[Links], size: int) -> Iterator[Links]:
@@ -43,4 +49,4 @@ def gathered(pieces: Iterable[Links], size: int) -> Iterator[Links]:
                 yield Links(*batch)
                 batch, used = [], 0
     if used:
-        yield Links(*(None if whole is None else whole[:used] for whole in batch))
+        yield sliced(Links(*batch), 0, used)

@@ -1,7 +1,6 @@
 """Names for particles that came as numbers."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -38,7 +37,7 @@ class VertexFile:
     """
 
     def __init__(self, path: TablePath, encoding: str, parts: int) -> None:
-        if isinstance(path, Path) and is_pipe(path):
+        if is_pipe(path):
             raise InputError("with numbered links --vertices is read twice, so it cannot be a pipe")
         self._path, self._encoding = path, encoding
         self._loaded: tuple[Array, Arrow] | None = None

@@ -46,7 +46,7 @@ class LinkRows:
         delimiter = options.delimiter and DELIMITERS.get(options.delimiter, options.delimiter)
         expected = Expected(("source", "target"), options.header, delimiter, titles)
         for index, path in enumerate(self._inputs):
-            once = not options.numbered or (isinstance(path, Path) and is_pipe(path))
+            once = not options.numbered or is_pipe(path)
             if once and self._part:
                 continue
             # Files that cannot be split go to each part in turn.

@@ -10,6 +10,7 @@ from rankd.errors import InputError
 from rankd.formats import headers
 from rankd.formats.columns import pair_columns
 from rankd.formats.layout import Expected
+from rankd.formats.limits import check_memory
 from rankd.formats.rows import Columns, Rows, Table
 from rankd.formats.sources import expand
 from rankd.formats.tables import open_table
@@ -45,14 +46,19 @@ def read_stakes(path: TablePath, encoding: str) -> tuple[Names, Array]:
     return neurons, np.concatenate(stakes)
 
 
-def read_numbered_stakes(path: TablePath, encoding: str) -> tuple[Array, Array]:
-    """Neuron numbers and their stakes, for links whose neurons are numbers."""
-    seen, neurons, stakes = Names(), [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
+def read_numbered_stakes(path: TablePath, encoding: str, least: int) -> tuple[Array, Array]:
+    """The stakes of at `least` so many neurons, by number, and which of them were listed."""
+    seen, neurons, amounts = Names(), [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
     for rows in stake_rows(path, encoding):
         neurons.append(rows.integers("neuron", MAX_PARTICLES - 1))
         _add_once(seen, numbers_to_arrow(neurons[-1]), rows)
-        stakes.append(rows.integers("stake"))
-    return np.concatenate(neurons), np.concatenate(stakes)
+        amounts.append(rows.integers("stake"))
+    listed = np.concatenate(neurons)
+    count = max(int(listed.max(initial=0)) + 1, least)
+    check_memory(9 * count, f"the stakes of {count:,} numbered neurons")
+    stakes, staked = np.zeros(count, np.uint64), np.zeros(count, bool)
+    stakes[listed], staked[listed] = np.concatenate(amounts), True
+    return stakes, staked
 
 
 def _add_once(neurons: Names, names: Texts, rows: Rows) -> None:

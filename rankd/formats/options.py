@@ -3,8 +3,12 @@
 import codecs
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rankd.errors import InputError
+
+if TYPE_CHECKING:
+    from rankd.formats.rows import Table
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 
@@ -20,9 +24,9 @@ class ReadOptions:
     """The reading flags. A column is a header name, or a position counted from 1."""
 
     algorithm: str | None = None
-    stakes: Path | None = None
-    vertices: Path | None = None
-    personalize: Path | None = None
+    stakes: "Path | Table | None" = None
+    vertices: "Path | Table | None" = None
+    personalize: "Path | Table | None" = None
     source: str | None = None
     target: str | None = None
     weight: str | None = None

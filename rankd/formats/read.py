@@ -28,6 +28,6 @@ def read_graph(
     if any(archives) and not all(archives):
         raise InputError(".npz files cannot be mixed with files of other kinds")
     all_read_stakes = parts > 1 and (options.numbered or any(archives))
-    if all_read_stakes and options.stakes is not None and is_pipe(options.stakes):
+    if all_read_stakes and is_pipe(options.stakes):
         raise InputError("every shard reads --stakes for numbered links, so it cannot be a pipe")
     return (NpzReader if any(archives) else TableReader)(files, options, part, parts).graph

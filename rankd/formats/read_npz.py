@@ -7,9 +7,11 @@ import numpy as np
 
 from rankd.errors import InputError
 from rankd.formats.batches import batch_size, mirrored
-from rankd.formats.limits import check_memory, check_particles
+from rankd.formats.limits import check_particles
+from rankd.formats.lists import read_numbered_stakes
 from rankd.formats.npz import Archive
 from rankd.formats.options import ReadOptions
+from rankd.formats.read_tables import finish_numbered
 from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
 
 KEYS = ("from", "to", "neuron", "weight")  # in the order of the fields of Links
@@ -53,23 +55,17 @@ class NpzReader:
         return found[0] if found else None
 
     def _read_stakes(self) -> None:
-        self.graph.degrees = self._shared("degrees")
-        if self.options.stakes is not None:
-            self._read_stakes_file(self.options.stakes)
-            return
-        self.graph.stakes = self._shared("stakes")
-        if self.graph.stakes is None:
+        graph, options = self.graph, self.options
+        graph.degrees = self._shared("degrees")
+        if options.stakes is None:
+            graph.stakes = self._shared("stakes")
+        else:
+            least = 0 if graph.degrees is None else len(graph.degrees)
+            graph.stakes, self.staked = read_numbered_stakes(
+                options.stakes, options.encoding, least
+            )
+        if graph.stakes is None:
             raise InputError("cyberrank needs stakes: give --stakes, or an array 'stakes'")
-
-    def _read_stakes_file(self, path: Path) -> None:
-        from rankd.formats.lists import read_numbered_stakes
-
-        neurons, stakes = read_numbered_stakes(path, self.options.encoding)
-        degrees = self.graph.degrees
-        count = max(int(neurons.max(initial=0)) + 1, 0 if degrees is None else len(degrees))
-        check_memory(9 * count, f"{path}: {count:,} neurons")
-        self.graph.stakes, self.staked = np.zeros(count, np.uint64), np.zeros(count, bool)
-        self.graph.stakes[neurons], self.staked[neurons] = stakes, True
 
     def _batches(self) -> Iterator[Links]:
         for archive in self.archives:
@@ -79,9 +75,7 @@ class NpzReader:
                 if stated is None:
                     self._grow(int(max(links.sources.max(), links.targets.max())) + 1, archive)
                 yield mirrored(links) if self.options.undirected else links
-        if self.part == 0 and (self.options.vertices or self.options.personalize):
-            from rankd.formats.read_tables import finish_numbered
-
+        if self.part == 0:
             finish_numbered(self.graph, self.options, self.parts)
 
     def _grow(self, particles: int, archive: Archive) -> None:

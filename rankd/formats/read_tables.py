@@ -48,7 +48,8 @@ class TableReader:
         elif options.numbered:
             finish_numbered(graph, options, self.parts)
         else:
-            self._finish_named()
+            self._note_repeated_header()
+            finish_named(graph, options, self.names)
 
     def _links(self, rows: Rows) -> Links:
         weights = rows.weights("weight") if "weight" in rows.columns else None
@@ -84,26 +85,30 @@ class TableReader:
         self.graph.particles, self.graph.labels = particles, Counted(first=1)
         _seed_by_number(self.graph, self.options, 1, particles)
 
-    def _finish_named(self) -> None:
-        graph, options, names = self.graph, self.options, self.names
-        if self.rows.header and ABSENT not in names.find(self.rows.header):
+    def _note_repeated_header(self) -> None:
+        if self.rows.header and ABSENT not in self.names.find(self.rows.header):
             words = " and ".join(map(quote, self.rows.header))
-            graph.notes.append(f"{words} are particles too: does a row repeat the header?")
-        if options.vertices is not None:
-            linked, shared = len(names), False
-            for rows in lists.vertex_rows(options.vertices, options.encoding):
-                shared |= bool((names.intern(rows.names("name")) < linked).any())
-            graph.notes.append(f"--vertices added {len(names) - linked:,} particles with no link")
-            if linked and len(names) > linked and not shared:
-                graph.notes.append("--vertices lists no linked name: for id,name give --numbered")
-        if options.personalize is not None:
-            graph.seeds = lists.read_seeds(options.personalize, options.encoding, self._known)
-        graph.particles, graph.labels = len(names), names
+            self.graph.notes.append(f"{words} are particles too: does a row repeat the header?")
 
-    def _known(self, rows: Rows, role: str) -> Array:
-        numbers = self.names.find(rows.names(role))
+
+def finish_named(graph: GraphInput, options: ReadOptions, names: Names) -> None:
+    """Read the vertices and the personalisation of a graph whose links gave `names`."""
+
+    def number(rows: Rows, role: str) -> Array:
+        numbers = names.find(rows.names(role))
         rows.require(numbers != ABSENT, role, "is not in the graph")
         return numbers
+
+    if options.vertices is not None:
+        linked, shared = len(names), False
+        for rows in lists.vertex_rows(options.vertices, options.encoding):
+            shared |= bool((names.intern(rows.names("name")) < linked).any())
+        graph.notes.append(f"--vertices added {len(names) - linked:,} particles with no link")
+        if linked and len(names) > linked and not shared:
+            graph.notes.append("--vertices lists no linked name: for id,name give --numbered")
+    if options.personalize is not None:
+        graph.seeds = lists.read_seeds(options.personalize, options.encoding, number)
+    graph.particles, graph.labels = len(names), names
 
 
 def finish_numbered(graph: GraphInput, options: ReadOptions, parts: int) -> None:

@@ -7,6 +7,8 @@ A buffer holds `size` bytes of text, then a line feed that stops every search. P
 as much room again, where a field with doubled quotes is written out plain.
 """
 
+from typing import cast
+
 import numpy as np
 
 from rankd.graph.bytewise import LANES, kernel, lowest_bit, matches, step
@@ -16,7 +18,7 @@ MARGIN = 2 * LANES
 MAX_ROW = 1 << 20  # bytes
 
 # NumPy scalars, as Numba would compile a step anew for each Python literal passed to it.
-TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT = (np.int64(byte) for byte in b'\t\n\r "#%')
+TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT = cast(list[int], list(map(np.int64, b'\t\n\r "#%')))
 
 # Why `scan` stopped: its output is full, the text ran out, or the next row has a fault.
 FULL, DRAINED, WRONG_WIDTH, EMPTY_FIELD, OPEN_QUOTE, TOO_LONG = range(6)

@@ -42,8 +42,10 @@ def _parts(folder: Path) -> list[Path]:
     return [part for path in shown for part in (_parts(path) if path.is_dir() else [path])]
 
 
-def is_pipe(path: Path) -> bool:
+def is_pipe(path: object) -> bool:
     """Whether `path` can be read only once, and so by only one shard."""
+    if not isinstance(path, Path):
+        return False
     return path == STDIN or path.is_fifo() or path.is_char_device() or path.parent == Path("/dev")
 
 

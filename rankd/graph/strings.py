@@ -36,7 +36,7 @@ class Strings:
         if isinstance(texts, Strings):
             return texts
         if isinstance(texts, pa.ChunkedArray):
-            texts = texts.combine_chunks()
+            return cls._of_arrow(texts.combine_chunks())
         if isinstance(texts, pa.Array):
             return cls._of_arrow(texts)
         encoded = [text.encode(errors="surrogatepass") for text in texts]

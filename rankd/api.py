@@ -1,0 +1,81 @@
+"""Ranking from Python, in one call."""
+
+from typing import Any, TypedDict, Unpack
+
+from rankd.engine import Engine
+from rankd.formats.objects import read_object, side_table
+from rankd.formats.options import ReadOptions
+from rankd.rank.settings import Settings
+from rankd.ranking import Ranking
+
+__all__ = ["Options", "Ranking", "cyberrank", "pagerank"]
+
+
+class Options(TypedDict, total=False):
+    """What both algorithms take. Each is the flag of that name."""
+
+    damping: float
+    tolerance: float | None
+    iterations: int | None
+    max_iterations: int | None
+    solver: str
+    backend: str
+    source: str | int | None  # --from
+    target: str | int | None  # --to
+    vertices: Any  # a path, a table or a list
+    undirected: bool
+    numbered: bool | None  # by default, only NumPy and CuPy integers are particle numbers
+    header: bool | None
+    encoding: str
+    delimiter: str | None
+
+
+def pagerank(
+    graph: Any,
+    *,
+    weight: str | int | None = None,
+    unweighted: bool = False,
+    personalize: Any = None,
+    **options: Unpack[Options],
+) -> Ranking:
+    """The textbook PageRank of `graph`, within `tolerance` (1e-9) of exact in L1.
+
+    `graph` is a path or a list of paths; a pandas, Polars or Arrow table; a tuple of columns
+    `(sources, targets[, weights])`; an array or a list of links; a SciPy or CuPy sparse matrix;
+    or a NetworkX graph. `personalize` maps particles to weights, or lists particles.
+    """
+    seeds = side_table(personalize, "personalize", "particle", "weight")
+    return _rank(
+        graph,
+        options,
+        algorithm="pagerank",
+        weight=weight,
+        unweighted=unweighted,
+        personalize=seeds,
+    )
+
+
+def cyberrank(
+    graph: Any, stakes: Any = None, *, neuron: str | int | None = None, **options: Unpack[Options]
+) -> Ranking:
+    """go-cyber's consensus rank of `graph`, to the bit.
+
+    `graph` is a path, a table with a neuron column, or `(sources, targets, neurons)`. `stakes`
+    maps neurons to stakes, or is a path, a table or an array by neuron number. An .npz file may
+    hold its own.
+    """
+    table = side_table(stakes, "stakes", "neuron", "stake")
+    return _rank(graph, options, algorithm="cyberrank", neuron=neuron, stakes=table)
+
+
+def _rank(graph: Any, options: Options, **reading: Any) -> Ranking:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"{reading['algorithm']}() has no option {min(unknown)!r}")
+    rest: dict[str, Any] = dict(options)
+    backend, numbered = rest.pop("backend", "auto"), rest.pop("numbered", None)
+    vertices = side_table(rest.pop("vertices", None), "vertices", "name")
+    settings = Settings(**{key: rest.pop(key) for key in Settings.__annotations__ if key in rest})
+    links, kind = read_object(graph, ReadOptions(vertices=vertices, **reading, **rest), numbered)
+    engine = Engine(links.algorithm, backend)
+    engine.load(links)
+    return Ranking(engine.rank(settings, links.seeds), links.labels, kind, links.notes)

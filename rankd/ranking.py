@@ -1,0 +1,172 @@
+"""The result that the Python API gives: a window with its particles' names."""
+
+import html
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rankd.formats.display import printable
+from rankd.formats.labels import names_of
+from rankd.formats.write import check_output, write_ranks
+from rankd.graph.input import Array, Labels
+from rankd.graph.names import Names
+from rankd.graph.strings import Arrow, numbers_to_arrow
+from rankd.merkle.proof import Proof
+from rankd.window import Window
+
+SHOWN = 10
+
+
+class Ranking:
+    """Every particle's rank. `ranking[name]` is one, and `dict(ranking.items())` is all.
+
+    Names are integers if they came as a column or an array of integers, and else text.
+    """
+
+    def __init__(
+        self, window: Window, labels: Labels | None, kind: Any, notes: Sequence[str] = ()
+    ) -> None:
+        self.window = window  # iterations, the error bound, timings and so on
+        self.notes = list(notes)  # what the reader decided
+        self._labels, self._kind = labels, kind
+
+    @property
+    def root(self) -> bytes:
+        """The Merkle root of the values."""
+        return self.window.root
+
+    @cached_property
+    def values(self) -> Array:
+        """The ranks in particle order, as a read-only NumPy array."""
+        values = self.window.values()
+        values.flags.writeable = False
+        return values
+
+    @cached_property
+    def names(self) -> list[Any]:
+        """The names in particle order."""
+        return list(self._names(np.arange(len(self))).to_pylist())
+
+    def top(self, count: int = SHOWN) -> list[tuple[Any, Any]]:
+        """The names and ranks of the best particles."""
+        numbers, values = self.window.top(count)
+        return list(zip(self._names(numbers).to_pylist(), values.tolist(), strict=True))
+
+    def number(self, name: Any) -> int:
+        """The particle's place in `names`, `values` and the Merkle tree."""
+        text = str(name)
+        if self._labels is None:
+            canonical = text.isascii() and text.isdecimal() and text == str(int(text))
+            number = int(text) if canonical and int(text) < len(self) else None
+        elif isinstance(self._labels, Names):
+            number = self._labels.number(text)
+        else:
+            number = self._numbers.get(text)
+        if number is None:
+            raise KeyError(name)
+        return number
+
+    def prove(self, name: Any) -> Proof:
+        """The proof that the particle's value is under `root`."""
+        return self.window.prove(self.number(name))
+
+    def items(self) -> Iterator[tuple[Any, Any]]:
+        """Names and ranks in particle order."""
+        return zip(self.names, self.values.tolist(), strict=True)
+
+    def to_arrow(self) -> Any:
+        """The columns `particle` and `rank`, best first."""
+        numbers, values = self.window.top(len(self))
+        return pa.table({"particle": self._names(numbers), "rank": numbers_to_arrow(values)})
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas()
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.from_arrow(self.to_arrow())
+
+    def write(self, path: str | os.PathLike[str]) -> list[str]:
+        """Write a file as --out does, and return any notes on it."""
+        check_output(Path(path))
+        return write_ranks(Path(path), self.window, self._labels)
+
+    def __len__(self) -> int:
+        return self.window.particles
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.names)
+
+    def __getitem__(self, name: Any) -> Any:
+        return self.values[self.number(name)].item()
+
+    def __contains__(self, name: Any) -> bool:
+        try:
+            self.number(name)
+        except KeyError:
+            return False
+        return True
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def __repr__(self) -> str:
+        rows = self._shown()
+        width = max((len(name) for name, _ in rows), default=0)
+        lines = [f"{name:<{width}}  {rank}" for name, rank in rows]
+        return "\n".join([self._summary(), *lines, f"root {self.root.hex()}"])
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align:left"'
+        rows = "".join(
+            f"<tr><td {left}>{html.escape(name)}</td><td>{rank}</td></tr>"
+            for name, rank in self._shown()
+        )
+        notes = "".join(f"<br>{html.escape(printable(note))}" for note in self.notes)
+        # The classes keep a notebook from typesetting the text between two dollar signs.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{self._summary()}</p>'
+            f"<table><thead><tr><th {left}>particle</th><th>rank</th></tr></thead>"
+            f"<tbody>{rows}</tbody></table>"
+            f"<p><small>root <code>{self.root.hex()}</code>{notes}</small></p></div>"
+        )
+
+    def _summary(self) -> str:
+        window = self.window
+        bound = "" if window.bound is None else f", error at most {window.bound:.1e}"
+        return (
+            f"{window.algorithm} of {window.particles:,} particles and {window.links:,} links: "
+            f"{window.iterations:,} iterations on {window.backend}{bound}"
+        )
+
+    def _shown(self) -> list[tuple[str, str]]:
+        rows = [
+            (printable(str(name)[:100]), f"{rank:.6g}" if isinstance(rank, float) else str(rank))
+            for name, rank in self.top()
+        ]
+        return rows + [("…", "")] * (len(self) > SHOWN)
+
+    def _names(self, numbers: Array) -> Arrow:
+        return names_of(numbers, self._labels).cast(self._name_type)
+
+    @cached_property
+    def _name_type(self) -> Any:
+        """The type that the links had, unless vertices brought names that are not of it."""
+        if self._labels is None or self._kind == pa.large_string():
+            return self._kind
+        names = self._labels.take(np.arange(len(self)))
+        try:
+            same = names.cast(self._kind).cast(names.type).equals(names)
+        except pa.ArrowInvalid:
+            same = False
+        return self._kind if same else names.type
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {str(name): number for number, name in enumerate(self.names)}

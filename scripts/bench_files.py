@@ -1,0 +1,239 @@
+"""From a text file to written ranks: rankd beside igraph, NetworKit, pandas and PyArrow.
+
+    scripts/setup bench && .venv/bin/python scripts/bench_files.py [--names integers urls]
+
+Each tool is a process of its own, timed from start to exit, with the file in the page cache.
+A time is shown with the L1 distance of that tool's ranks from a tightly converged answer.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+DAMPING = 0.85
+TOLERANCE = 1e-9  # on the L1 distance to the exact answer, as rankd's default is
+STEP = TOLERANCE * (1 - DAMPING) / DAMPING  # the L1 change of a step that guarantees it
+
+
+def make_file(path, workload, kind):
+    """Tab-separated links with no header. Integer names have no gaps, which suits every peer."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.csv
+    from workloads import generate
+
+    graph = generate(workload)
+    used, ends = np.unique([graph["from"], graph["to"]], return_inverse=True)
+    names = pa.array(np.arange(len(used)) if kind == "integers" else urls(len(used)))
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    draft = path.with_suffix(".part")
+    with draft.open("wb") as file:
+        for piece in np.array_split(ends.reshape(2, -1), 16, axis=1):
+            table = pa.table({"from": names.take(piece[0]), "to": names.take(piece[1])})
+            pyarrow.csv.write_csv(table, file, options)
+    draft.replace(path)
+
+
+def urls(count):
+    """Distinct URLs of about 55 bytes, over a few thousand hosts."""
+    import random
+
+    draw = random.Random(1)
+    letters = "etaoinshrdlucmfwyp"
+    words = ["".join(draw.choices(letters, k=draw.randint(3, 10))) for _ in range(5000)]
+    paths = ("/".join(draw.choices(words, k=draw.randint(1, 4))) for _ in range(count))
+    return [f"https://www.{draw.choice(words)}.example/{path}/{k}" for k, path in enumerate(paths)]
+
+
+def write(out, names, ranks):
+    """Every peer gets the fastest writer at hand."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.csv
+
+    ranks = np.asarray(ranks)
+    order = np.argsort(-ranks, kind="stable")
+    names = order if names is None else pa.array(names).take(order)
+    pyarrow.csv.write_csv(pa.table({"particle": names, "rank": ranks[order]}), out)
+
+
+def power_iteration(sources, targets, step=STEP):
+    import numpy as np
+    import scipy.sparse
+
+    count = int(max(sources.max(), targets.max())) + 1
+    # COO needs no sort, and at this few iterations beats converting to CSR.
+    matrix = scipy.sparse.coo_array((np.ones(len(sources)), (targets, sources)), (count, count))
+    out = np.bincount(sources, minlength=count)
+    dangling, share = out == 0, 1 / np.maximum(out, 1)
+    ranks, change = np.full(count, 1 / count), 1.0
+    while change > step:
+        spread = (1 - DAMPING + DAMPING * ranks[dangling].sum()) / count
+        ranks, old = DAMPING * (matrix @ (ranks * share)) + spread, ranks
+        change = np.abs(ranks - old).sum()
+    return ranks
+
+
+def read_with_pyarrow(path, kind):
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.csv as csv
+
+    column = pa.int32() if kind == "integers" else pa.string()
+    table = csv.read_csv(
+        path,
+        csv.ReadOptions(column_names=["from", "to"]),
+        csv.ParseOptions(delimiter="\t"),
+        csv.ConvertOptions(column_types={"from": column, "to": column}),
+    )
+    if kind == "integers":
+        names, ends = None, [table[end].to_numpy() for end in ("from", "to")]
+    else:
+        coded = pa.chunked_array(table["from"].chunks + table["to"].chunks).dictionary_encode()
+        names = coded.chunks[-1].dictionary
+        ends = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks]).reshape(2, -1)
+    return names, ends
+
+
+def with_pyarrow(path, kind, out, step=STEP):
+    names, ends = read_with_pyarrow(path, kind)
+    write(out, names, power_iteration(*ends, step))
+
+
+def with_pandas(path, kind, out):
+    import pandas as pd
+
+    column = "int32" if kind == "integers" else "str"
+    frame = pd.read_csv(path, sep="\t", names=["from", "to"], dtype=column, engine="pyarrow")
+    if kind == "integers":
+        names, ends = None, [frame[end].to_numpy() for end in ("from", "to")]
+    else:
+        codes, names = pd.factorize(pd.concat([frame["from"], frame["to"]]))
+        ends = codes.astype("int32").reshape(2, -1)
+    del frame
+    write(out, names, power_iteration(*ends))
+
+
+def with_igraph(path, kind, out):
+    import igraph
+
+    if kind == "integers":
+        graph, names = igraph.Graph.Read_Edgelist(path, directed=True), None
+    else:
+        graph = igraph.Graph.Read_Ncol(path, weights=False, directed=True)
+        names = graph.vs["name"]
+    write(out, names, graph.pagerank(damping=DAMPING))
+
+
+def with_networkit(path, kind, out):
+    """Its reader drops repeated links, so it is given them as arrays, read by PyArrow."""
+    import networkit as nk
+    import numpy as np
+
+    names, ends = read_with_pyarrow(path, kind)
+    sources, targets = (end.astype(np.uint64) for end in ends)
+    graph = nk.Graph(int(max(sources.max(), targets.max())) + 1, directed=True)
+    graph.addEdges((sources, targets))
+    sinks = nk.centrality.SinkHandling.DistributeSinks
+    solver = nk.centrality.PageRank(graph, DAMPING, STEP, distributeSinks=sinks)
+    solver.norm = nk.centrality.Norm.L1_NORM
+    write(out, names, solver.run().scores())
+
+
+def exactly(path, kind, out):
+    with_pyarrow(path, kind, out, step=1e-14)
+
+
+PEERS = {
+    "pyarrow+scipy": with_pyarrow,
+    "pandas+scipy": with_pandas,
+    "networkit": with_networkit,
+    "igraph": with_igraph,
+}
+JOBS = PEERS | {
+    "exact": exactly,
+    "make": lambda path, kind, name: make_file(Path(path), name, kind),
+}
+
+
+def command(tool, path, kind, out):
+    if tool == "rankd":
+        return [sys.executable, "-m", "rankd", "rank", path, "--backend", "cpu", "--out", out]
+    return [sys.executable, __file__, "--job", tool, path, kind, out]
+
+
+def measure(arguments):
+    """Seconds from start to exit, and peak resident MiB."""
+    start = time.perf_counter()
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(arguments, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            log.seek(0)
+            sys.exit(f"{arguments} failed:\n{log.read().decode()}")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def distance(out, exact):
+    import numpy as np
+    import pyarrow.csv
+
+    ours, theirs = (pyarrow.csv.read_csv(path).sort_by("particle") for path in (out, exact))
+    if not ours["particle"].equals(theirs["particle"]):
+        sys.exit(f"{out} has other particles than {exact}")
+    return np.abs(ours["rank"].to_numpy() - theirs["rank"].to_numpy()).sum()
+
+
+def compare(folder, workload, kind, tools, runs):
+    path, exact = (folder / f"{workload}-{kind}.{end}" for end in ("tsv", "exact.csv"))
+    # In processes of their own, since a child's peak memory starts at its parent's.
+    if not exact.exists():
+        measure(command("make", path, kind, workload))
+        measure(command("exact", path, kind, exact))
+    outs = {tool: folder / f"{workload}-{kind}.{tool}.csv" for tool in tools}
+    results = {tool: [] for tool in tools}
+    for _ in range(runs):
+        for tool in tools:
+            results[tool].append(measure(command(tool, path, kind, outs[tool])))
+    return path, exact, outs, results
+
+
+def report(path, exact, outs, results):
+    print(f"\n{path.name}, {path.stat().st_size / 1e6:,.0f} MB")
+    print(f"{'tool':<15}{'best s':>8}{'worst s':>9}{'peak MiB':>10}{'L1 error':>10}")
+    for tool, measured in results.items():
+        seconds, peaks = zip(*measured, strict=True)
+        error = distance(outs[tool], exact)
+        print(f"{tool:<15}{min(seconds):8.2f}{max(seconds):9.2f}{max(peaks):10,.0f}{error:10.1e}")
+
+
+def main():
+    if sys.argv[1:2] == ["--job"]:
+        return JOBS[sys.argv[2]](*sys.argv[3:])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    kinds, tools = ["integers", "urls"], ["rankd", *PEERS]
+    parser.add_argument("--workload", default="rmat-20")
+    parser.add_argument("--names", nargs="+", choices=kinds, default=kinds)
+    parser.add_argument("--tools", nargs="+", choices=tools, default=tools)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--folder", type=Path, help="keep the files here, and use them again")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = given.folder or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        compared = [
+            compare(folder, given.workload, kind, given.tools, given.runs) for kind in given.names
+        ]
+        for comparison in compared:
+            report(*comparison)
+    return None
+
+
+if __name__ == "__main__":
+    main()
