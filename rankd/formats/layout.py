@@ -40,6 +40,7 @@ class TextTable(Table):
     def __init__(self, text: Text, expected: Expected) -> None:
         self.text, self.name, self.notes = text, text.name, []
         self.header: list[str] | None = None
+        self.header_line = 0
         self.doubt: Row | None = None
         self._start, hint = _separator_line(text)
         self.delimiter = hint or expected.delimiter or _find_delimiter(text, expected)
@@ -48,7 +49,7 @@ class TextTable(Table):
         self.width = int(not self.all_seen)  # with no rows, reading on finds the fault
         if not rows:
             return
-        top = _find_header(rows, expected)
+        top = _find_header(rows, self.delimiter, expected)
         if top is None:
             self._take_as_data(rows, expected)
         else:
@@ -57,6 +58,7 @@ class TextTable(Table):
     def _take_header(self, rows: list[Row], top: int) -> None:
         self.width = min(len(rows[top].cells), _used_width(rows[top:]))
         self.header = rows[top].cells[: self.width]
+        self.header_line = rows[top].line
         self._start, self._sample = rows[top].end, rows[top + 1 :]
         if top:
             self.notes.append(f"{self.name}: took what is above line {rows[top].line} as a title")
@@ -96,11 +98,12 @@ def _find_delimiter(text: Text, expected: Expected) -> str:
     """The first delimiter that shows a header, else that splits all rows alike, else the most."""
     samples = {mark: text.peek(text.start, mark, SAMPLE)[0] for mark in DELIMITERS.values()}
     split = {mark: sum(len(row.cells) > 1 for row in rows) for mark, rows in samples.items()}
+    for mark, rows in samples.items():
+        top = _known_header(rows, mark, expected)
+        if top is not None and len(rows[top].cells) > 1:
+            return mark
     if _spaces_are_text(text, samples[" "], split):
         del samples[" "]
-    for mark, rows in samples.items():
-        if (top := _known_header(rows, expected)) is not None and len(rows[top].cells) > 1:
-            return mark
     for mark, rows in samples.items():
         if split[mark] and len({len(row.cells) for row in rows}) == 1:
             return mark
@@ -114,9 +117,11 @@ def _spaces_are_text(text: Text, spaced: list[Row], split: dict[str, int]) -> bo
     return bool(rivals) and (padded or bool({".csv", ".tsv"} & set(text.source.path.suffixes)))
 
 
-def _known_header(rows: list[Row], expected: Expected) -> int | None:
+def _known_header(rows: list[Row], delimiter: str, expected: Expected) -> int | None:
     for top, row in enumerate(rows[:MAX_TITLES]):
-        if expected.is_header(row.cells):
+        # Split at spaces, a sentence may hold both "from" and "to".
+        sentence = delimiter == " " and 2 < len(row.cells) != _usual_width(rows[top:][::-1])
+        if not sentence and expected.is_header(row.cells):
             return top if _are_titles(rows[:top], row, rows[top + 1 :]) else None
     return None
 
@@ -124,14 +129,14 @@ def _known_header(rows: list[Row], expected: Expected) -> int | None:
 def _are_titles(above: list[Row], header: Row, below: list[Row]) -> bool:
     """Whether the rows `above` are no links, followed by one that only looks like a header."""
     full = [row for row in above if len(_trimmed(row.cells)) == len(_trimmed(header.cells))]
-    return not full or (len(full) <= 2 and all(_may_be_header(row, below) for row in full))
+    return not full or (len(full) <= 2 and not any(_recurs(row, below) for row in full))
 
 
-def _find_header(rows: list[Row], expected: Expected) -> int | None:
+def _find_header(rows: list[Row], delimiter: str, expected: Expected) -> int | None:
     """The index of the header among `rows`, if there is one."""
     if expected.header is False:
         return None
-    if (top := _known_header(rows, expected)) is not None:
+    if (top := _known_header(rows, delimiter, expected)) is not None:
         return top
     width = _usual_width(rows)
     fits = (len(row.cells) == width and sum(map(bool, row.cells)) >= min(width, 2) for row in rows)
@@ -147,13 +152,14 @@ def _find_header(rows: list[Row], expected: Expected) -> int | None:
 
 def _may_be_header(row: Row, below: list[Row]) -> bool:
     """Whether there are rows below `row`, none of which has a word of it, or numbers as it has."""
-    words = set(row.cells) - {""}
     numbers = [column for column, cell in enumerate(row.cells) if headers.is_number(cell)]
-    return (
-        bool(below)
-        and not any(words.intersection(other.cells) for other in below)
-        and not any(_holds_numbers(below, column) for column in numbers)
-    )
+    like_the_rest = any(_holds_numbers(below, column) for column in numbers)
+    return bool(below) and not like_the_rest and not _recurs(row, below)
+
+
+def _recurs(row: Row, below: list[Row]) -> bool:
+    words = set(row.cells) - {""}
+    return any(words.intersection(other.cells) for other in below)
 
 
 def _holds_numbers(rows: list[Row], column: int) -> bool:

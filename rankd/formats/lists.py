@@ -9,9 +9,9 @@ import numpy as np
 from rankd.errors import InputError
 from rankd.formats import headers
 from rankd.formats.columns import pair_columns
-from rankd.formats.layout import Expected
+from rankd.formats.layout import Expected, TextTable
 from rankd.formats.limits import check_memory
-from rankd.formats.rows import Columns, Rows, Table
+from rankd.formats.rows import Columns, Rows, Table, quote
 from rankd.formats.sources import expand
 from rankd.formats.tables import open_table
 from rankd.graph.input import MAX_PARTICLES, Array
@@ -67,15 +67,23 @@ def _add_once(neurons: Names, names: Texts, rows: Rows) -> None:
 
 
 def read_seeds(
-    path: TablePath, encoding: str, number: Callable[[Rows, str], Array]
+    path: TablePath, encoding: str, number: Callable[[Rows, str], Array], names: Names | None = None
 ) -> tuple[Array, Array]:
     """The personalisation, as particle numbers and weights. A bare list weighs 1 each."""
 
     def choose(table: Table) -> Columns:
-        return {"particle": 0} if table.width == 1 else pair_columns(table, "particle", "weight")
+        columns = {"particle": 0} if table.width == 1 else pair_columns(table, "particle", "weight")
+        if names and isinstance(table, TextTable) and table.header:
+            title = table.header[columns["particle"]]
+            if names.number(title) is not None and not headers.named(table.header, "weight"):
+                raise InputError(
+                    f"{table.text.where(table.header_line)}: {quote(title)} is a particle, so give "
+                    "it a weight that is a number, or start with the header particle,weight"
+                )
+        return columns
 
     numbers, weights = [], []
-    for rows in _rows(path, Expected(("particle", "weight")), encoding, choose):
+    for rows in _rows(path, Expected(("particle",)), encoding, choose):
         weights.append(rows.weights("weight") if "weight" in rows.columns else np.ones(len(rows)))
         numbers.append(number(rows, "particle"))
     if not any(batch.any() for batch in weights):

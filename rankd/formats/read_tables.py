@@ -107,7 +107,7 @@ def finish_named(graph: GraphInput, options: ReadOptions, names: Names) -> None:
         if linked and len(names) > linked and not shared:
             graph.notes.append("--vertices lists no linked name: for id,name give --numbered")
     if options.personalize is not None:
-        graph.seeds = lists.read_seeds(options.personalize, options.encoding, number)
+        graph.seeds = lists.read_seeds(options.personalize, options.encoding, number, names)
     graph.particles, graph.labels = len(names), names
 
 

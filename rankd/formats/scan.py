@@ -92,6 +92,38 @@ def _unquote(data: Array, at: int, size: int) -> tuple[int, int, int, int]:
     return plain, to, end, breaks
 
 
+@step
+def _plain_row(data: Array, at: int, delimiter: int, slots: Array, spans: Array, row: int) -> int:
+    """Split a short row of bare fields with one look at its bytes. Returns its length, or 0.
+
+    Most rows of a large file are like this, and the general way takes four times as long.
+    """
+    length = lowest_bit(matches(data, at, LF) | matches(data, at, CR))
+    if length >= LANES:
+        return 0
+    inside = (1 << length) - 1
+    marks = matches(data, at, delimiter)
+    blanks = (matches(data, at, SPACE) | matches(data, at, TAB)) & ~marks
+    comment = (matches(data, at, HASH) | matches(data, at, PERCENT)) & 1
+    odd = ((blanks | matches(data, at, QUOTE)) & inside) | comment
+    ends = (marks & inside) | (1 << length)
+    odd |= ends & ((ends << 1) | 1)  # an empty field
+    start = stop = 0
+    for slot in slots:
+        stop = lowest_bit(ends)
+        if slot >= 0:
+            spans[np.uint64(row), np.uint64(slot), 0] = at + start
+            spans[np.uint64(row), np.uint64(slot), 1] = at + stop
+        start, ends = stop + 1, ends & (ends - 1)
+    return 0 if odd or stop != length else int(length)
+
+
+@step
+def _next_line(data: Array, end: int) -> int:
+    both = data[np.uint64(end)] == CR and data[np.uint64(end + 1)] == LF
+    return end + 2 if both else end + 1
+
+
 @kernel
 def scan(
     data: Array,
@@ -115,7 +147,15 @@ def scan(
     """
     other = TAB if delimiter == SPACE else delimiter
     rows = fields = 0
-    while rows < len(lines):
+    while True:
+        while width and rows < len(lines) and at + LANES < size:
+            length = _plain_row(data, at, delimiter, slots, spans, rows)
+            if not length:
+                break
+            lines[np.uint64(rows)] = line
+            rows, at, line = rows + 1, _next_line(data, at + length), line + 1
+        if rows == len(lines):
+            return FULL, rows, at, line, fields
         if at >= size:
             return DRAINED, rows, at, line, fields
         end = _skip_padding(data, at, delimiter)
@@ -169,8 +209,4 @@ def scan(
                 return EMPTY_FIELD, rows, at, line, fields
             lines[rows] = line
             rows += 1
-        at = end + 1
-        if data[np.uint64(end)] == CR and data[np.uint64(at)] == LF:
-            at += 1
-        line += 1 + breaks
-    return FULL, rows, at, line, fields
+        at, line = _next_line(data, end), line + 1 + breaks

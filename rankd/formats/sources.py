@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from rankd.errors import InputError
+from rankd.formats.display import printable
 
 STDIN = Path("-")
 HEAD = 64  # enough bytes to tell formats apart
@@ -59,7 +60,7 @@ def explained(name: str) -> Iterator[None]:
     except (OSError, pa.ArrowException) as error:
         if getattr(error, "errno", None):
             raise InputError(f"cannot read {name}: {os.strerror(error.errno or 0)}") from error
-        detail = str(error).partition("\n")[0][:200]
+        detail = printable(str(error).partition("\n")[0][:200])
         raise InputError(f"{name} is damaged or cut off: {detail}") from error
 
 

@@ -1,4 +1,7 @@
-"""Machine operations on byte arrays that Numba lacks. None of them checks bounds."""
+"""Machine operations on byte arrays that Numba lacks. None of them checks bounds.
+
+Numba's cache does not notice an edit here: delete the __pycache__ folders after one.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -33,10 +36,10 @@ def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(function))
 
 
-def _pointer(context: Any, builder: Any, signature: Any, args: Any, to: Any) -> Any:
-    """The address of item `args[1]` of the array `args[0]`, as a pointer to `to`."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.bitcast(builder.gep(array.data, [args[1]]), to.as_pointer())
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
+    """The address of `array[index]`, as a pointer to `to`."""
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
 
 @_operation
@@ -44,7 +47,7 @@ def load_word(_: Any, array: Any, index: Any) -> Any:
     """The eight bytes at `array[index]`, however they are aligned."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, args, I64), align=1)
+        return builder.load(_pointer(context, builder, signature.args[0], *args[:2], I64), align=1)
 
     return types.uint64(array, types.intp), emit
 
@@ -54,7 +57,9 @@ def store_word(_: Any, array: Any, index: Any, word: Any) -> Any:
     """Write eight bytes at `array[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _pointer(context, builder, signature, args, I64), align=1)
+        builder.store(
+            args[2], _pointer(context, builder, signature.args[0], *args[:2], I64), align=1
+        )
 
     return types.void(array, types.intp, types.uint64), emit
 
@@ -66,7 +71,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         shape = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        address = _pointer(context, builder, signature, args, I8)
+        address = _pointer(context, builder, signature.args[0], *args[:2], I8)
         builder.call(function, [address, I32(0), I32(3), I32(1)])
 
     return types.void(array, types.intp), emit
@@ -78,13 +83,29 @@ def matches(_: Any, array: Any, index: Any, byte: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(I8, LANES)
-        found = builder.load(_pointer(context, builder, signature, args, vector), align=1)
+        found = builder.load(
+            _pointer(context, builder, signature.args[0], *args[:2], vector), align=1
+        )
         first = builder.insert_element(vector(None), args[2], I32(0))
         wanted = builder.shuffle_vector(first, first, ir.VectorType(I32, LANES)(None))
         mask = builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(LANES))
         return builder.zext(mask, I64)
 
     return types.int64(array, types.intp, types.uint8), emit
+
+
+@_operation
+def differs(_: Any, left: Any, at: Any, right: Any, there: Any) -> Any:
+    """Whether the `LANES` bytes at `left[at]` differ from those at `right[there]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide = ir.IntType(8 * LANES)
+        sides = (
+            _pointer(context, builder, signature.args[k], *args[k : k + 2], wide) for k in (0, 2)
+        )
+        return builder.icmp_unsigned("!=", *(builder.load(side, align=1) for side in sides))
+
+    return types.boolean(left, types.intp, right, types.intp), emit
 
 
 @_operation

@@ -1,15 +1,17 @@
-"""The hash table behind `Names`: open addressing, probed with its cache misses overlapped.
+"""The hash table behind `Names`: open addressing, in passes that overlap their cache misses.
 
 A slot is three 32-bit words: a 64-bit key, 0 if the slot is free, then the name's number.
-A name of up to seven bytes is its own key, so the slot alone settles it. A longer name's key is
-a hash, and a match is confirmed against the stored bytes. Hashes and slot positions depend on a
-secret, so that no input can be made to collide; the numbers given out do not.
+A name of up to seven bytes is scrambled one-to-one into its key, so the slot alone settles it.
+A longer name's key is a hash, and a match is confirmed against the stored bytes. Keys depend on
+a secret, so that input cannot be prepared to collide; the numbers given out do not.
 """
 
 import numpy as np
 
 from rankd.graph.bytewise import (
+    LANES,
     copy_bytes,
+    differs,
     folded_product,
     kernel,
     load_word,
@@ -24,70 +26,115 @@ U64 = np.uint64
 SLOT = 3
 ABSENT = 2**32 - 1
 HASHED = U64(1 << 63)  # marks the key of a long name
-AHEAD = 12  # how many names ahead each of the three dependent loads is started
+AHEAD = 24  # names: how early a load is started
 
 
 @step
-def _short_key(data: Array, start: int, length: int) -> np.uint64:
+def _short_key(data: Array, start: int, length: int, secret: Array) -> np.uint64:
     word = U64(0)
     if start + 8 <= len(data):
         word = load_word(data, start) & ((U64(1) << U64(8 * length)) - U64(1))
     else:
         for k in range(length):
             word |= U64(data[start + k]) << U64(8 * k)
-    return word | (U64(length + 1) << U64(56))
+    word |= U64(length + 1) << U64(56)
+    # Both steps can be undone, and so never give 0 or merge two names.
+    for k in range(2):
+        word = (word * (secret[k] | U64(1))) & ~HASHED
+        word ^= word >> U64(32)
+    return word
 
 
 @step
 def _long_key(data: Array, start: int, stop: int, secret: Array) -> np.uint64:
-    state = folded_product(U64(stop - start) ^ secret[0], secret[1])
-    while stop - start > 16:
-        left, right = load_word(data, start), load_word(data, start + 8)
-        state = folded_product(left ^ secret[2], right ^ state)
-        start += 16
-    left, right = load_word(data, min(start, stop - 8)), load_word(data, stop - 8)
-    return U64(folded_product(left ^ secret[3], right ^ state) | HASHED)
-
-
-@step
-def _home(key: np.uint64, secret: Array, mask: int) -> int:
-    """The slot at which the search for `key` starts."""
-    mixed = folded_product(folded_product(key ^ secret[4], secret[5]), secret[1])
-    return int(np.int64(mixed) & mask)
+    """Takes 32 bytes a turn. The words of the last turn overlap, to end where the name does."""
+    state, last = folded_product(U64(stop - start) ^ secret[2], secret[3]), stop - 8
+    while start < stop:
+        a, b = load_word(data, min(start, last)), load_word(data, min(start + 8, last))
+        c, d = load_word(data, min(start + 16, last)), load_word(data, min(start + 24, last))
+        state = folded_product(a ^ secret[4], b ^ state) + folded_product(c ^ secret[5], d ^ state)
+        start += 32
+    return U64(folded_product(state, secret[3]) | HASHED)
 
 
 @kernel
-def make_keys(data: Array, spans: Array, secret: Array, keys: Array) -> int:
-    """Fill in `keys`, and return the names' total length."""
-    size = 0
-    for i in range(len(spans)):
+def make_keys(data: Array, spans: Array, secret: Array, keys: Array) -> None:
+    for i in range(len(keys)):
         start, stop = spans[i, 0], spans[i, 1]
-        size += stop - start
         if stop - start < 8:
-            keys[i] = _short_key(data, start, stop - start)
+            keys[i] = _short_key(data, start, stop - start, secret)
         else:
             keys[i] = _long_key(data, start, stop, secret)
-    return size
+
+
+@step
+def _mask(slots: Array) -> np.uint64:
+    return U64(len(slots) // SLOT - 1)
+
+
+@step
+def _place(slot: np.uint64, mask: np.uint64) -> np.uint64:
+    """Where a slot's words start. Any key may stand for the slot at which its search starts."""
+    return U64(SLOT) * (slot & mask)
+
+
+@kernel
+def guess(keys: Array, slots: Array, numbers: Array) -> None:
+    """The numbers of keys that are in their first or second slot, with no branch to mispredict."""
+    mask = _mask(slots)
+    for i in range(len(keys)):
+        coming = _place(keys[U64(min(i + 2 * AHEAD, len(keys) - 1))], mask)
+        prefetch(slots, coming)
+        prefetch(slots, coming + U64(2 * SLOT - 1))
+        key, number = keys[i], U64(0)
+        for k in range(2):
+            at = _place(key + U64(k), mask)
+            number += U64(load_word(slots, at) == key) * (U64(slots[at + U64(2)]) + U64(1))
+        numbers[i] = number - U64(1)  # no match wraps round to ABSENT
 
 
 @step
 def _same(data: Array, start: int, length: int, heap: Array, at: int, stop: int) -> bool:
+    """Whether two long names are equal."""
     if stop - at != length:
         return False
-    differ = load_word(data, start + length - 8) ^ load_word(heap, stop - 8)
-    k = 0
-    while k < length - 8:
-        differ |= load_word(data, start + k) ^ load_word(heap, at + k)
+    different, k = False, 0
+    while k < length and length < LANES:
+        word = min(k, length - 8)
+        different |= load_word(data, start + word) != load_word(heap, at + word)
         k += 8
-    return bool(differ == 0)
+    while k < length:
+        lanes = min(k, length - LANES)
+        different |= differs(data, start + lanes, heap, at + lanes)
+        k += LANES
+    return not different
 
 
 @kernel
-def probe(
+def confirm(
+    data: Array, spans: Array, keys: Array, heap: Array, offsets: Array, numbers: Array
+) -> None:
+    """Take back each guess for a long name whose bytes are not those stored."""
+    last = len(keys) - 1
+    for i in range(len(keys)):
+        prefetch(offsets, numbers[min(i + 2 * AHEAD, last)])
+        coming = numbers[min(i + AHEAD, last)]
+        if coming != ABSENT:
+            prefetch(heap, offsets[coming])
+            prefetch(heap, offsets[coming + 1] - 1)
+        number, start = numbers[i], spans[i, 0]
+        if keys[i] >= HASHED and number != ABSENT:
+            at, stop = offsets[number], offsets[number + 1]
+            if not _same(data, start, spans[i, 1] - start, heap, at, stop):
+                numbers[i] = ABSENT
+
+
+@kernel
+def settle(
     data: Array,
     spans: Array,
     keys: Array,
-    secret: Array,
+    open_rows: Array,
     slots: Array,
     heap: Array,
     offsets: Array,
@@ -95,57 +142,43 @@ def probe(
     add: bool,
     numbers: Array,
 ) -> int:
-    """Fill in `numbers`, and return the new count. To `add`, there must be room for every name."""
-    mask = len(slots) // SLOT - 1
-    total = len(keys)
-    for i in range(-3 * AHEAD, total):
-        # `numbers` holds the home slots of the names ahead until their turn comes.
-        if i + 3 * AHEAD < total:
-            home = _home(keys[i + 3 * AHEAD], secret, mask)
-            numbers[i + 3 * AHEAD] = home
-            prefetch(slots, SLOT * home)
-            prefetch(slots, SLOT * home + 2 * SLOT - 1)
-        if i < 0:
-            continue
-        key = keys[i]
-        if key >= HASHED and i + 2 * AHEAD < total:
-            prefetch(offsets, slots[SLOT * numbers[i + 2 * AHEAD] + 2])
-            likely = offsets[slots[SLOT * numbers[i + AHEAD] + 2]]
-            prefetch(heap, likely)
-            prefetch(heap, likely + 64)
+    """Search in full for the names in `open_rows`, in order, and return the new count.
 
-        slot = numbers[i]
+    To `add` those not found, there must be room for them all.
+    """
+    mask = _mask(slots)
+    for turn, i in enumerate(open_rows):
+        prefetch(slots, _place(keys[open_rows[min(turn + AHEAD, len(open_rows) - 1)]], mask))
+        key = slot = keys[i]
+        start, length = spans[i, 0], spans[i, 1] - spans[i, 0]
         while True:
-            held, number = load_word(slots, SLOT * slot), slots[SLOT * slot + 2]
-            if held == key and key < HASHED:
-                break
-            start, length = spans[i, 0], spans[i, 1] - spans[i, 0]
-            if held == key and _same(
-                data, start, length, heap, offsets[number], offsets[number + 1]
+            at = _place(slot, mask)
+            held, number = load_word(slots, at), slots[at + U64(2)]
+            if held == key and (
+                key < HASHED
+                or _same(data, start, length, heap, offsets[number], offsets[number + 1])
             ):
+                numbers[i] = number
                 break
+            if held == 0 and add:
+                store_word(slots, at, key)
+                slots[at + U64(2)] = numbers[i] = count
+                copy_bytes(data, start, length, heap, offsets[count])
+                offsets[count + 1] = offsets[count] + length
+                count += 1
             if held == 0:
-                number = count if add else ABSENT
-                if add:
-                    store_word(slots, SLOT * slot, key)
-                    slots[SLOT * slot + 2] = count
-                    copy_bytes(data, start, length, heap, offsets[count])
-                    offsets[count + 1] = offsets[count] + length
-                    count += 1
                 break
-            slot = (slot + 1) & mask
-        numbers[i] = number
+            slot += U64(1)
     return count
 
 
 @kernel
-def rehash(old: Array, secret: Array, slots: Array) -> None:
-    mask = len(slots) // SLOT - 1
-    for at in range(0, len(old), SLOT):
-        key = load_word(old, at)
+def rehash(old: Array, slots: Array) -> None:
+    mask = _mask(slots)
+    for was in range(0, len(old), SLOT):
+        key = slot = load_word(old, was)
         if key != 0:
-            slot = _home(key, secret, mask)
-            while load_word(slots, SLOT * slot) != 0:
-                slot = (slot + 1) & mask
-            store_word(slots, SLOT * slot, key)
-            slots[SLOT * slot + 2] = old[at + 2]
+            while load_word(slots, _place(slot, mask)) != 0:
+                slot += U64(1)
+            store_word(slots, _place(slot, mask), key)
+            slots[_place(slot, mask) + U64(2)] = old[was + 2]

@@ -8,12 +8,12 @@ import numpy as np
 from rankd.errors import InputError
 from rankd.graph import name_index
 from rankd.graph.input import MAX_PARTICLES, Array
-from rankd.graph.name_index import ABSENT, SLOT
+from rankd.graph.name_index import ABSENT, HASHED, SLOT
 from rankd.graph.strings import Arrow, Strings, Texts
 
 __all__ = ["ABSENT", "Names"]
 
-PIECE = 1 << 16  # names probed at once: room is made for them all, new or not
+PIECE = 1 << 17  # names probed at once
 MAX_LOAD = 0.7
 
 
@@ -26,7 +26,7 @@ class Names:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._secret = np.frombuffer(os.urandom(48), np.uint64) | np.uint64(1)
+        self._secret = np.frombuffer(os.urandom(48), np.uint64)
         self._count = 0
         self._heap = np.empty(0, np.uint8)
         self._offsets = np.zeros(1, np.int64)
@@ -65,21 +65,23 @@ class Names:
     def _look_up(self, names: Strings, add: bool) -> Array:
         numbers = np.empty(len(names), np.uint32)
         for start in range(0, len(names), PIECE):
-            piece = Strings(names.data, names.spans[start : start + PIECE])
-            numbers[start : start + PIECE] = self._probe(piece, add)
+            piece = slice(start, start + PIECE)
+            self._probe(names.data, names.spans[piece], add, numbers[piece])
         return numbers
 
-    def _probe(self, names: Strings, add: bool) -> Array:
-        keys, numbers = np.empty(len(names), np.uint64), np.empty(len(names), np.int64)
-        size = name_index.make_keys(names.data, names.spans, self._secret, keys)
+    def _probe(self, data: Array, spans: Array, add: bool, numbers: Array) -> None:
+        """Most names have been met before, so a quick guess leaves few to search for."""
+        keys = np.empty(len(spans), np.uint64)
+        name_index.make_keys(data, spans, self._secret, keys)
         with self._lock:
+            name_index.guess(keys, self._slots, numbers)
+            if keys.max() >= HASHED:
+                name_index.confirm(data, spans, keys, self._heap, self._offsets, numbers)
+            rows = np.flatnonzero(numbers == ABSENT)
             if add:
-                self._reserve(len(names), size)
+                self._reserve(len(rows), int(np.diff(spans.take(rows, axis=0)).sum()))
             store = self._slots, self._heap, self._offsets, self._count
-            self._count = name_index.probe(
-                names.data, names.spans, keys, self._secret, *store, add, numbers
-            )
-        return numbers
+            self._count = name_index.settle(data, spans, keys, rows, *store, add, numbers)
 
     def _reserve(self, names: int, size: int) -> None:
         """Make room for so many more names, of `size` bytes in all."""
@@ -90,7 +92,7 @@ class Names:
         self._offsets = _with_room(self._offsets, self._count + 1, count + 1)
         if count > MAX_LOAD * (len(self._slots) // SLOT):
             slots = np.zeros(SLOT << int(count / MAX_LOAD).bit_length(), np.uint32)
-            name_index.rehash(self._slots, self._secret, slots)
+            name_index.rehash(self._slots, slots)
             self._slots = slots
 
 
