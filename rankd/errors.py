@@ -1,5 +1,10 @@
 """The failures that rankd explains to its user."""
 
+import os
+import traceback
+
+MORE_MEMORY = "use a larger machine, or spread the graph over hosts with mpiexec"
+
 
 class RankdError(Exception):
     """A failure whose message names the cause and, where there is one, the remedy."""
@@ -15,3 +20,17 @@ class ConvergenceError(RankdError):
 
 class BackendError(RankdError):
     """The hardware or library asked for is missing, or has too little memory."""
+
+
+def explain(error: BaseException, where: str = "") -> str:
+    """One line on any failure. With RANKD_DEBUG set, an unforeseen one keeps its traceback."""
+    if isinstance(error, RankdError):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, MemoryError):
+        return f"out of memory{where}: {MORE_MEMORY}"
+    if os.environ.get("RANKD_DEBUG"):
+        return "".join(traceback.format_exception(error))
+    cause = str(error).strip().partition("\n")[0]
+    return f"unexpected {type(error).__name__}{where}: {cause} (RANKD_DEBUG=1 shows where)"

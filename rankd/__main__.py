@@ -1,0 +1,3 @@
+from rankd.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""The hot operations, once for CPU cores and once for CUDA."""
+
+from rankd.backend.base import Backend
+from rankd.errors import BackendError, InputError
+
+
+def open_backend(name: str, place: int = 0) -> Backend:
+    """The back end called `name`. `place` is this shard's number on its host, and picks a GPU."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"the back end must be auto, cpu or cuda, not {name!r}")
+    if name != "cpu":
+        try:
+            return _open_cuda(place)
+        except BackendError:
+            if name == "cuda":
+                raise
+    from rankd.backend.cpu.backend import CpuBackend
+
+    return CpuBackend()
+
+
+def _open_cuda(place: int) -> Backend:
+    try:
+        from rankd.backend.cuda.backend import CudaBackend
+    except ImportError as error:
+        raise BackendError(
+            "the CUDA back end needs an NVIDIA GPU and CuPy, which did not load: install rankd "
+            "with the extra cuda12 or cuda13, to match the driver, or use --backend cpu"
+        ) from error
+    return CudaBackend(place)

@@ -1,0 +1,159 @@
+"""What a back end provides.
+
+Most operations are a loop over independent items. Those allocate their results here, and each
+back end has a kernel of the same name and arguments for the loop.
+"""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rankd.graph.input import Array
+
+RUN = 64  # PageRank adds this many terms in order, then joins the runs pairwise
+HIGH_BITS, LOW_BITS = 62, 31  # the two limbs in which PageRank sums across particles
+GROUP_HEIGHT = 4  # leaves are hashed in subtrees of this height, whose insides are not kept
+LENGTH_CLASSES = 592  # row lengths below 2^40: exact up to 31, then 16 classes a doubling
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The CSR rows that make up one matrix, longest first."""
+
+    offsets: Array
+    order: Array  # row numbers; row order[i] writes slot first_slot + i
+    first_slot: int
+    class_sizes: Array  # on the host: how many of the rows are in each length class, ascending
+
+
+@dataclass(frozen=True)
+class PageRankState:
+    """What a PageRank step uses beside the vector that it multiplies, all by slot."""
+
+    rank: Array  # updated in place
+    out: Array  # each particle's out-weight
+    teleport: Array | None  # None: even, and already included in `jump`
+    damping: float
+
+
+class Matrix(ABC):
+    """Rows laid out for the product. A step may still be running when its call returns."""
+
+    @abstractmethod
+    def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> None:
+        """new = (the row's terms, added strictly in order) * damping + corrected."""
+
+    @abstractmethod
+    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> None:
+        """rank = (the row's terms) * damping + teleport * jump, and new = rank / out."""
+
+    @abstractmethod
+    def totals(self) -> Array:
+        """Waits for the step, and gives its partial results as host rows of four u64.
+
+        Cyberrank: the bits of the largest change come first. PageRank: the high and low limbs
+        of the L1 change, then those of the rank of particles with no out-weight.
+        """
+
+
+class Backend(ABC):
+    name: str
+    gpu = ""  # tells the GPUs of a host apart
+    xp: Any  # NumPy or CuPy
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """The hardware in use, for people."""
+
+    @abstractmethod
+    def active(self) -> AbstractContextManager[None]:
+        """Selects the device for this thread, and explains a lack of memory."""
+
+    @abstractmethod
+    def upload(self, array: Array) -> Array:
+        """`array` on the device and contiguous. It may share memory with the original."""
+
+    @abstractmethod
+    def host_twin(self, array: Array) -> Array:
+        """Host memory through which `array` can be sent or filled: on the CPU, itself."""
+
+    @abstractmethod
+    def copy(self, source: Array, target: Array) -> None:
+        """Copies from an array to its host twin, or back."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Returns once the device has done all that it was given."""
+
+    @abstractmethod
+    def sort(self, keys: Array) -> None:
+        """Sorts u64 keys in place."""
+
+    @abstractmethod
+    def group(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
+        """Orders u32 `kinds` below `count`: the order, its inverse, and host counts by kind."""
+
+    @abstractmethod
+    def tally(
+        self, totals: Array, index: Array, amounts: Array = None, picks: Array = None
+    ) -> None:
+        """totals[index[k]] += amounts[picks[k]], or amounts[k], or 1, in u64."""
+
+    @abstractmethod
+    def raise_to(self, totals: Array, index: Array, amounts: Array) -> None:
+        """totals[index[k]] = max(itself, amounts[k]), in u64."""
+
+    @abstractmethod
+    def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
+        """Lays out `rows` from CSR-ordered arrays. Columns past slot `spare` read that slot."""
+
+    @abstractmethod
+    def hash_groups(self, values: Array, hashes: Array) -> None:
+        """The root of each subtree of GROUP_HEIGHT over u64 `values`, as rows of eight words."""
+
+    @abstractmethod
+    def hash_pairs(self, children: Array, hashes: Array) -> None:
+        """The parent of each pair of hashes."""
+
+    @abstractmethod
+    def each(self, kernel: str, count: int, *arguments: Any) -> None:
+        """Runs the named loop over items 0 to `count`."""
+
+    def take(self, table: Array, index: Array) -> Array:
+        """table[index] for u32 indices. An index past the end reads the last entry."""
+        taken = self.xp.empty(len(index), table.dtype)
+        bits = f"u{table.itemsize}"
+        self.each("take", len(index), table.view(bits), index, taken.view(bits))
+        return taken
+
+    def pack(self, high: Array, middle: Array, low: Array | None, bits: tuple[int, int]) -> Array:
+        """u64 keys made of u32 columns. `bits` are the widths of `middle` and `low`."""
+        keys = self.xp.empty(len(high), np.uint64)
+        self.each("pack", len(keys), high, middle, low, *bits, keys)
+        return keys
+
+    def unpack(self, keys: Array, shift: int, bits: int) -> Array:
+        column = self.xp.empty(len(keys), np.uint32)
+        self.each("unpack", len(keys), keys, shift, bits, column)
+        return column
+
+    def insert(self, old: Array, new: Array, positions: Array) -> Array:
+        """Interleaves two arrays, with `new` at the ascending `positions` of the result."""
+        merged = self.xp.empty(len(old) + len(new), old.dtype)
+        self.each("insert", len(merged), old, new, positions, merged)
+        return merged
+
+
+def download(array: Array) -> Array:
+    """A NumPy or CuPy array, on the host."""
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+def length_class(length: int) -> int:
+    """As the kernel `classify_rows` has it."""
+    doublings = max(0, length.bit_length() - 5)
+    return 16 * doublings + (length >> doublings)

@@ -1,0 +1,1 @@
+"""The back end for CPU cores: Numba kernels on a thread pool."""

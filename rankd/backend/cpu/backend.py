@@ -1,0 +1,107 @@
+"""Deals each operation out to the threads."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from rankd.backend.base import GROUP_HEIGHT, Backend, Matrix, Rows, download
+from rankd.backend.cpu import loops, threads
+from rankd.backend.cpu.matrix import CpuMatrix
+from rankd.backend.cpu.merkle import hash_subtrees
+from rankd.errors import BackendError, explain
+from rankd.graph.input import Array
+
+HASH_COST = 32  # a hash takes about as long as this many items of a plain loop
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+    xp = np
+
+    @property
+    def description(self) -> str:
+        count = threads.count()
+        return f"cpu, {count} thread{'s' * (count > 1)}"
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError as error:
+            raise BackendError(explain(error)) from error
+
+    def upload(self, array: Array) -> Array:
+        return np.ascontiguousarray(download(array))
+
+    def host_twin(self, array: Array) -> Array:
+        return array
+
+    def copy(self, source: Array, target: Array) -> None:
+        """They are the same memory."""
+
+    def wait(self) -> None:
+        """Every operation is done when it returns."""
+
+    def each(self, kernel: str, count: int, *arguments: Any) -> None:
+        threads.over(
+            getattr(loops, kernel), threads.spans(count, threads.pieces(count)), *arguments
+        )
+
+    def sort(self, keys: Array) -> None:
+        """NumPy's vectorised sort, on pieces split at their medians until each thread has one."""
+        pieces, wanted = [keys], threads.pieces(len(keys), 1)
+        while len(pieces) < wanted:
+            pieces = [half for halves in threads.run(_halves, pieces) for half in halves]
+        threads.run(np.ndarray.sort, pieces)
+
+    def group(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
+        spans = threads.spans(len(kinds), threads.pieces(len(kinds), 1))
+        sizes = np.zeros((len(spans), count), np.uint64)
+        parts = range(len(spans))
+        threads.run(lambda i: loops.tally(*spans[i], sizes[i], kinds, None, None), parts)
+        cursors = (sizes.T.cumsum().reshape(count, -1) - sizes.T).T.copy()
+        order, inverse = np.empty_like(kinds), np.empty_like(kinds)
+        threads.run(lambda i: loops.deal(*spans[i], cursors[i], kinds, order, inverse), parts)
+        return order, inverse, sizes.sum(axis=0, dtype=np.int64)
+
+    def tally(
+        self, totals: Array, index: Array, amounts: Array = None, picks: Array = None
+    ) -> None:
+        _scatter(loops.tally, np.add, totals, index, amounts, picks)
+
+    def raise_to(self, totals: Array, index: Array, amounts: Array) -> None:
+        _scatter(loops.raise_to, np.maximum, totals, index, amounts)
+
+    def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
+        return CpuMatrix(rows, columns, weights, spare)
+
+    def hash_groups(self, values: Array, hashes: Array) -> None:
+        _hash(values.view(np.uint32).reshape(-1, 2), GROUP_HEIGHT, hashes)
+
+    def hash_pairs(self, children: Array, hashes: Array) -> None:
+        _hash(children, 1, hashes)
+
+
+def _halves(keys: Array) -> tuple[Array, Array]:
+    middle = len(keys) // 2
+    keys.partition(middle)
+    return keys[:middle], keys[middle:]
+
+
+def _scatter(
+    loop: Callable[..., None], join: np.ufunc, totals: Array, index: Array, *amounts: Array
+) -> None:
+    """Threads fill tables of their own, as many as the items can pay for, which are then joined."""
+    parts = max(1, min(threads.pieces(len(index), 1), len(index) // (2 * len(totals) + 1)))
+    tables = [totals, *(np.zeros_like(totals) for _ in range(parts - 1))]
+    spans = threads.spans(len(index), parts)
+    threads.run(lambda i: loop(*spans[i], tables[i], index, *amounts), range(parts))
+    for table in tables[1:]:
+        join(totals, table, out=totals)
+
+
+def _hash(inputs: Array, height: int, hashes: Array) -> None:
+    spans = threads.spans(len(hashes), threads.pieces(HASH_COST * len(inputs)))
+    threads.over(hash_subtrees, spans, inputs, height, hashes)

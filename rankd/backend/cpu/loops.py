@@ -1,0 +1,179 @@
+"""The loops that build a graph, each over items `start` to `stop`.
+
+Indices are unsigned where it matters: Numba tests every signed one for wrapping round.
+"""
+
+import numpy as np
+from numpy import uint64 as u64
+
+from rankd.backend.base import LENGTH_CLASSES
+from rankd.backend.cpu.jit import kernel
+from rankd.graph.input import Array
+
+ONE = u64(1)
+
+
+@kernel
+def take(start: int, stop: int, table: Array, index: Array, taken: Array) -> None:
+    last = u64(len(table) - 1)
+    for k in range(u64(start), u64(stop)):
+        taken[k] = table[min(u64(index[k]), last)]
+
+
+@kernel
+def pack(
+    start: int,
+    stop: int,
+    high: Array,
+    middle: Array,
+    low: Array,
+    middle_bits: int,
+    low_bits: int,
+    keys: Array,
+) -> None:
+    for k in range(u64(start), u64(stop)):
+        key = u64(high[k]) << u64(middle_bits) | u64(middle[k])
+        keys[k] = key if low is None else key << u64(low_bits) | u64(low[k])
+
+
+@kernel
+def unpack(start: int, stop: int, keys: Array, shift: int, bits: int, column: Array) -> None:
+    mask = u64((1 << bits) - 1)
+    for k in range(u64(start), u64(stop)):
+        column[k] = keys[k] >> u64(shift) & mask
+
+
+@kernel
+def _count_below(ascending: Array, bar: int) -> int:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        if ascending[middle] < bar:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def insert(start: int, stop: int, old: Array, new: Array, positions: Array, merged: Array) -> None:
+    placed = _count_below(positions, start)
+    while start < stop:
+        gap = min(positions[placed], stop) if placed < len(new) else stop
+        for k in range(u64(start), u64(gap)):
+            merged[k] = old[k - u64(placed)]
+        if gap < stop:
+            merged[gap] = new[placed]
+        placed += 1
+        start = gap + 1
+
+
+@kernel
+def shift_offsets(start: int, stop: int, old: Array, new_rows: Array, offsets: Array) -> None:
+    """The offsets once links are added to the ascending `new_rows`."""
+    before = _count_below(new_rows, start)
+    for row in range(u64(start), u64(stop)):
+        offsets[row] = 0
+    for k in range(u64(before), u64(_count_below(new_rows, stop - 1))):
+        offsets[u64(new_rows[k]) + ONE] += 1
+    last = u64(len(old) - 1)
+    for row in range(u64(start), u64(stop)):
+        before += offsets[row]
+        offsets[row] = old[min(row, last)] + before
+
+
+@kernel
+def locate(
+    start: int,
+    stop: int,
+    offsets: Array,
+    old_sources: Array,
+    old_tags: Array,
+    rows: Array,
+    sources: Array,
+    tags: Array,
+    places: Array,
+    fresh: Array,
+) -> None:
+    """Where each link belongs in the CSR, and whether it is neither there nor the one before."""
+    last = len(offsets) - 1
+    for k in range(start, stop):
+        source = sources[k]
+        low, end = offsets[min(rows[k], last)], offsets[min(rows[k] + 1, last)]
+        high = end
+        while low < high:
+            middle = (low + high) >> 1
+            below = old_sources[u64(middle)] < source
+            if tags is not None and old_sources[u64(middle)] == source:
+                below = old_tags[middle] < tags[k]
+            low, high = (middle + 1, high) if below else (low, middle)
+        stored = low < end and old_sources[low] == source
+        repeat = k > 0 and sources[k - 1] == source and rows[k - 1] == rows[k]
+        if tags is not None:
+            stored = stored and old_tags[low] == tags[k]
+            repeat = repeat and tags[k - 1] == tags[k]
+        places[k] = low
+        fresh[k] = not (stored or repeat)
+
+
+@kernel
+def classify_rows(start: int, stop: int, offsets: Array, kinds: Array) -> None:
+    """Each row's length class, counted down so that long rows sort first."""
+    for row in range(u64(start), u64(stop)):
+        length, doublings = offsets[row + ONE] - offsets[row], 0
+        while length >= 32:
+            length >>= 1
+            doublings += 1
+        kinds[row] = LENGTH_CLASSES - 1 - (16 * doublings + length)
+
+
+@kernel
+def pair_weights(
+    start: int,
+    stop: int,
+    row_starts: Array,
+    columns: Array,
+    neurons: Array,
+    shares: Array,
+    out: Array,
+    weights: Array,
+) -> None:
+    """A pair's weight on its first link, and 0, which adds nothing, on its other links."""
+    for k in range(u64(start), u64(stop)):
+        column, pair = columns[k], u64(0)
+        if k == 0 or columns[k - ONE] != column or row_starts[k]:
+            pair, other = shares[neurons[k]], k + ONE
+            while other < len(columns) and columns[other] == column and not row_starts[other]:
+                pair += shares[neurons[other]]
+                other += ONE
+        weights[k] = np.float64(pair) / np.float64(max(out[column], ONE))
+
+
+@kernel
+def tally(start: int, stop: int, totals: Array, index: Array, amounts: Array, picks: Array) -> None:
+    for k in range(u64(start), u64(stop)):
+        if amounts is None:
+            totals[index[k]] += ONE
+        else:
+            totals[index[k]] += amounts[k] if picks is None else amounts[picks[k]]
+
+
+@kernel
+def raise_to(start: int, stop: int, totals: Array, index: Array, amounts: Array) -> None:
+    for k in range(u64(start), u64(stop)):
+        totals[index[k]] = max(totals[index[k]], amounts[k])
+
+
+@kernel
+def deal(start: int, stop: int, cursors: Array, kinds: Array, order: Array, inverse: Array) -> None:
+    """The second half of a counting sort."""
+    for k in range(u64(start), u64(stop)):
+        place = cursors[kinds[k]]
+        cursors[kinds[k]] = place + ONE
+        order[place], inverse[k] = k, place
+
+
+@kernel
+def mark(start: int, stop: int, index: Array, marks: Array) -> None:
+    for k in range(u64(start), u64(stop)):
+        marks[index[k]] = True

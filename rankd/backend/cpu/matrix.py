@@ -1,0 +1,193 @@
+"""The product on CPU cores.
+
+Rows are copied out longest first. Neighbours then have the same length, so the row loop's branch
+is predicted, and a thread streams through one contiguous piece.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy import uint64 as u64
+
+from rankd.backend.base import HIGH_BITS, LOW_BITS, RUN, Matrix, PageRankState, Rows
+from rankd.backend.cpu import threads
+from rankd.backend.cpu.jit import kernel
+from rankd.graph.input import Array
+
+ONE = u64(1)
+HIGH_SCALE, LOW_SCALE = 2.0**HIGH_BITS, 2.0**LOW_BITS
+ROW_COST = 4  # finishing a row takes about as long as this many terms
+BLOCK = 512  # rows summed before they are finished together, in vector registers
+
+
+class CpuMatrix(Matrix):
+    def __init__(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> None:
+        count = len(rows.order)
+        self._slots = slice(rows.first_slot, rows.first_slot + count)
+        self._starts = np.empty(count + 1, np.uint64)
+        _lay_out(rows.offsets, rows.order, self._starts)
+        links = int(self._starts[-1])
+        cuts = _even_cuts(self._starts, threads.pieces(links + ROW_COST * count))
+        self._spans = list(pairwise(cuts.tolist()))
+        self._columns = self._arrange(rows, columns, np.uint32(spare))
+        self._weights = None if weights is None else self._arrange(rows, weights, np.inf)
+        self._totals = np.zeros((1, 4), np.uint64)
+
+    def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> None:
+        matrix = self._starts, self._columns, self._weights
+        own = rank[self._slots], new[self._slots]
+        changes = threads.over(_cyberrank, self._spans, *matrix, rank, *own, damping, corrected)
+        self._totals = np.array([[max(changes), 0, 0, 0]], np.float64).view(np.uint64)
+
+    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> None:
+        matrix = self._starts, self._columns, self._weights
+        own = [
+            None if vector is None else vector[self._slots]
+            for vector in (new, state.rank, state.out, state.teleport)
+        ]
+        sums = threads.over(_pagerank, self._spans, *matrix, flow, *own, state.damping, jump)
+        self._totals = np.array(sums, np.uint64)
+
+    def totals(self) -> Array:
+        return self._totals
+
+    def _arrange(self, rows: Rows, items: Array, most: object) -> Array:
+        arranged = np.empty(int(self._starts[-1]), items.dtype)
+        layout = rows.offsets, rows.order, self._starts
+        threads.over(_copy_rows, self._spans, *layout, items, most, arranged)
+        return arranged
+
+
+@kernel
+def _lay_out(offsets: Array, order: Array, starts: Array) -> None:
+    starts[0] = total = 0
+    for i, row in enumerate(order):
+        total += offsets[u64(row) + ONE] - offsets[row]
+        starts[i + 1] = total
+
+
+@kernel
+def _even_cuts(starts: Array, parts: int) -> Array:
+    """Row numbers that cut the work into equal parts."""
+    rows = len(starts) - 1
+    work = np.int64(starts[rows]) + ROW_COST * rows
+    cuts = np.empty(parts + 1, np.int64)
+    for part in range(parts + 1):
+        low, high = 0, rows
+        while low < high:
+            middle = (low + high) >> 1
+            early = np.int64(starts[middle]) + ROW_COST * middle < work * part // parts
+            low, high = (middle + 1, high) if early else (low, middle)
+        cuts[part] = low
+    return cuts
+
+
+@kernel
+def _copy_rows(
+    start: int,
+    stop: int,
+    offsets: Array,
+    order: Array,
+    starts: Array,
+    items: Array,
+    most: Array,
+    arranged: Array,
+) -> None:
+    for i in range(u64(start), u64(stop)):
+        source, target = u64(offsets[order[i]]), starts[i]
+        for k in range(starts[i + ONE] - target):
+            arranged[target + k] = min(items[source + k], most)
+
+
+@kernel
+def _sum_in_order(start: u64, stop: u64, columns: Array, weights: Array, vector: Array) -> float:
+    total = 0.0
+    for k in range(start, stop):
+        total += vector[columns[k]] if weights is None else vector[columns[k]] * weights[k]
+    return total
+
+
+@kernel
+def _cyberrank(
+    start: int,
+    stop: int,
+    starts: Array,
+    columns: Array,
+    weights: Array,
+    rank: Array,
+    old: Array,
+    new: Array,
+    damping: float,
+    corrected: float,
+) -> float:
+    change = 0.0
+    for i in range(u64(start), u64(stop)):
+        total = _sum_in_order(starts[i], starts[i + ONE], columns, weights, rank)
+        new[i] = total * damping + corrected
+        change = max(change, abs(new[i] - old[i]))
+    return change
+
+
+@kernel
+def _sum_of_runs(
+    start: u64, stop: u64, columns: Array, weights: Array, vector: Array, waiting: Array
+) -> float:
+    """Joins runs pairwise, like a binary counter: `waiting` holds subtrees with no sibling yet."""
+    depth = runs = 0
+    while start < stop:
+        end = min(start + u64(RUN), stop)
+        total = _sum_in_order(start, end, columns, weights, vector)
+        carry = runs
+        while carry & 1:
+            depth -= 1
+            total += waiting[depth]
+            carry >>= 1
+        waiting[depth] = total
+        depth, runs, start = depth + 1, runs + 1, end
+    total = 0.0
+    for level in range(depth - 1, -1, -1):
+        total += waiting[level]
+    return total
+
+
+@kernel
+def _limbs(value: float) -> tuple[u64, u64]:
+    scaled = value * HIGH_SCALE
+    high = np.int64(scaled)
+    return u64(high), u64(np.int64((scaled - high) * LOW_SCALE))
+
+
+@kernel
+def _pagerank(
+    start: int,
+    stop: int,
+    starts: Array,
+    columns: Array,
+    weights: Array,
+    flow: Array,
+    new: Array,
+    rank: Array,
+    out: Array,
+    teleport: Array,
+    damping: float,
+    jump: float,
+) -> tuple[u64, u64, u64, u64]:
+    sums, waiting = np.empty(BLOCK), np.empty(64)
+    change_high = change_low = dangling_high = dangling_low = u64(0)
+    for block in range(start, stop, BLOCK):
+        first, size = u64(block), u64(min(BLOCK, stop - block))
+        for i in range(size):
+            begin, end = starts[first + i], starts[first + i + ONE]
+            if end - begin <= RUN:
+                sums[i] = _sum_in_order(begin, end, columns, weights, flow)
+            else:
+                sums[i] = _sum_of_runs(begin, end, columns, weights, flow, waiting)
+        for i in range(size):
+            row = first + i
+            value = sums[i] * damping + (jump if teleport is None else teleport[row] * jump)
+            high, low = _limbs(abs(value - rank[row]))
+            change_high, change_low = change_high + high, change_low + low
+            high, low = _limbs(value if out[row] == 0 else 0.0)
+            dangling_high, dangling_low = dangling_high + high, dangling_low + low
+            rank[row], new[row] = value, (0.0 if out[row] == 0 else value / out[row])
+    return change_high, change_low, dangling_high, dangling_low

@@ -1,0 +1,127 @@
+"""Opens a GPU, and maps each operation to its kernel."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import cupy
+import cupyx
+import numpy as np
+
+from rankd.backend.base import Backend, Matrix, Rows
+from rankd.backend.cuda.launch import blocks_for, launch, loop_blocks
+from rankd.backend.cuda.matrix import CudaMatrix
+from rankd.errors import BackendError
+from rankd.graph.input import Array
+
+HASH_THREADS = 64  # small blocks spread a few thousand subtrees evenly over the processors
+CACHING_BLOCKS = 8  # a processor, for loops whose blocks each keep a table in shared memory
+
+
+class CudaBackend(Backend):
+    name = "cuda"
+    xp = cupy
+
+    def __init__(self, place: int) -> None:
+        try:
+            self.device = place % cupy.cuda.runtime.getDeviceCount()
+            with self.active():
+                self._model, self.gpu = _try_device(self.device)
+                self._hub_stream = cupy.cuda.Stream(non_blocking=True, priority=-1)
+        except BackendError:
+            raise
+        except Exception as error:  # the driver, the runtime and NVRTC each have their own
+            cause = str(error).strip().partition("\n")[0]
+            raise BackendError(
+                f"no working CUDA GPU ({cause}): check the driver with nvidia-smi, and that the "
+                "extra cuda12 or cuda13 matches it, or use --backend cpu"
+            ) from error
+
+    @property
+    def description(self) -> str:
+        return f"cuda, {self._model}"
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        try:
+            with cupy.cuda.Device(self.device):
+                yield
+        except (MemoryError, RuntimeError) as error:
+            if not isinstance(error, cupy.cuda.memory.OutOfMemoryError) and not any(
+                sign in str(error)
+                for sign in ("cudaErrorMemoryAllocation", "OUT_OF_MEMORY", "bad_alloc")
+            ):
+                raise
+            raise BackendError(
+                f"GPU {self.device} has too little free memory for this graph: free some, spread "
+                "the graph over more GPUs with --shards or mpiexec, or use --backend cpu"
+            ) from error
+
+    def upload(self, array: Array) -> Array:
+        return cupy.ascontiguousarray(cupy.asarray(array, blocking=True))
+
+    def host_twin(self, array: Array) -> Array:
+        return cupyx.empty_like_pinned(array) if len(array) else np.empty(0, array.dtype)
+
+    def copy(self, source: Array, target: Array) -> None:
+        if not len(source):
+            return
+        if isinstance(source, np.ndarray):
+            target.set(source)
+        else:
+            source.get(out=target)
+
+    def wait(self) -> None:
+        cupy.cuda.get_current_stream().synchronize()
+
+    def each(self, kernel: str, count: int, *arguments: Any) -> None:
+        launch("graph", kernel, loop_blocks(count), count, *arguments)
+
+    def sort(self, keys: Array) -> None:
+        keys.sort()
+
+    def group(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
+        counts = cupy.zeros(count, np.uint32)
+        _with_tables("count_kinds", len(kinds), kinds, counts)
+        sizes = counts.get()
+        cursors = self.upload(sizes.cumsum(dtype=np.uint32) - sizes)
+        order, inverse = cupy.empty_like(kinds), cupy.empty_like(kinds)
+        _with_tables("deal", len(kinds), cursors, kinds, order, inverse)
+        return order, inverse, sizes.astype(np.int64)
+
+    def tally(
+        self, totals: Array, index: Array, amounts: Array = None, picks: Array = None
+    ) -> None:
+        _with_tables("tally", len(index), totals, index, amounts, picks)
+
+    def raise_to(self, totals: Array, index: Array, amounts: Array) -> None:
+        _with_tables("raise_to", len(index), totals, index, amounts)
+
+    def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
+        return CudaMatrix(rows, columns, weights, spare, self._hub_stream)
+
+    def hash_groups(self, values: Array, hashes: Array) -> None:
+        _hash("hash_groups", values, hashes)
+
+    def hash_pairs(self, children: Array, hashes: Array) -> None:
+        _hash("hash_pairs", children, hashes)
+
+
+@cache
+def _try_device(device: int) -> tuple[str, str]:
+    """Compiles and runs a kernel, which fails where the GPU is of no use, and gives its model and bus."""
+    marks = cupy.zeros(1, bool)
+    launch("graph", "mark", 1, 1, cupy.zeros(1, np.uint32), marks)
+    marks.get()
+    model = cupy.cuda.runtime.getDeviceProperties(device)["name"].decode()
+    return model, cupy.cuda.Device(device).pci_bus_id
+
+
+def _with_tables(kernel: str, count: int, *arguments: Any) -> None:
+    launch("graph", kernel, loop_blocks(count, CACHING_BLOCKS), count, *arguments)
+
+
+def _hash(kernel: str, inputs: Array, hashes: Array) -> None:
+    blocks = blocks_for(len(hashes), HASH_THREADS)
+    launch("merkle", kernel, blocks, len(hashes), inputs, hashes, threads=HASH_THREADS)

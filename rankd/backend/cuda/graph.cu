@@ -1,0 +1,180 @@
+// The loops that build a graph, a thread an item. cpu/loops.py has their twins.
+
+KERNEL take(i64 count, Words table, Span<u32> index, Words taken) {
+    Stretch items(count);
+    FOR_EACH(k, items) taken.set(k, table[min((i64)index[k], table.size - 1)]);
+}
+
+KERNEL mark(i64 count, Words index, Span<bool> marks) {
+    Stretch items(count);
+    FOR_EACH(k, items) marks[index[k]] = true;
+}
+
+KERNEL pack(i64 count, Span<u32> high, Span<u32> middle, Words low, i64 middle_bits, i64 low_bits,
+            Span<u64> keys) {
+    Stretch items(count);
+    FOR_EACH(k, items) keys[k] = ((u64)high[k] << middle_bits | middle[k]) << low_bits | low[k];
+}
+
+KERNEL unpack(i64 count, Span<u64> keys, i64 shift, i64 bits, Span<u32> column) {
+    Stretch items(count);
+    FOR_EACH(k, items) column[k] = keys[k] >> shift & ((1ull << bits) - 1);
+}
+
+// Counts the items below a bar within the block's stretch, after one wide search for its ends.
+template <class T>
+struct CountBelow {
+    const T* ascending;
+    i64 low, high;
+    INLINE CountBelow(Span<T> items, Stretch bars) : ascending(items.data) {
+        low = lower_bound(ascending, 0, items.size, bars.start);
+        high = lower_bound(ascending, low, items.size, bars.stop);
+    }
+    INLINE i64 operator()(i64 bar) const { return lower_bound(ascending, low, high, bar); }
+};
+
+KERNEL insert(i64 count, Words old, Words added, Span<i64> positions, Words merged) {
+    Stretch items(count);
+    CountBelow<i64> placed_before(positions, items);
+    FOR_EACH(k, items) {
+        i64 placed = placed_before(k);
+        bool is_new = placed < added.size && positions[placed] == k;
+        merged.set(k, is_new ? added[placed] : old[k - placed]);
+    }
+}
+
+KERNEL shift_offsets(i64 count, Span<i64> old, Span<u32> new_rows, Span<i64> offsets) {
+    Stretch rows(count);
+    CountBelow<u32> added_before(new_rows, rows);
+    FOR_EACH(row, rows) offsets[row] = old[min(row, old.size - 1)] + added_before(row);
+}
+
+KERNEL locate(i64 count, Span<i64> offsets, Span<u32> old_sources, Words old_tags, Span<u32> rows,
+              Span<u32> sources, Words tags, Span<i64> places, Span<bool> fresh) {
+    Stretch items(count);
+    FOR_EACH(k, items) {
+        i64 row = rows[k], last = offsets.size - 1;
+        i64 low = offsets[min(row, last)], end = offsets[min(row + 1, last)], high = end;
+        u32 source = sources[k];
+        u64 tag = tags[k];
+        while (low < high) {
+            i64 middle = (low + high) / 2;
+            u32 other = old_sources[middle];
+            if (other < source || (other == source && old_tags[middle] < tag)) low = middle + 1;
+            else high = middle;
+        }
+        bool stored = low < end && old_sources[low] == source && old_tags[low] == tag;
+        bool repeat = k > 0 && sources[k - 1] == source && rows[k - 1] == row && tags[k - 1] == tag;
+        places[k] = low;
+        fresh[k] = !(stored || repeat);
+    }
+}
+
+KERNEL classify_rows(i64 count, Span<i64> offsets, Span<u32> kinds) {
+    Stretch rows(count);
+    FOR_EACH(row, rows) {
+        i64 length = offsets[row + 1] - offsets[row];
+        int doublings = max(0, 59 - __clzll(length));
+        kinds[row] = LENGTH_CLASSES - 1 - (16 * doublings + (length >> doublings));
+    }
+}
+
+// Thousands of neurons can make one pair, so a warp sums pairs together: by a prefix sum within
+// its 32 links, and by reading on past them when its last pair continues.
+KERNEL pair_weights(i64 count, Span<bool> row_starts, Span<u32> columns, Span<u32> neurons,
+                    Span<u64> shares, Span<u64> out, Span<double> weights) {
+    auto opens_pair = [&](i64 k) {
+        return k >= count || row_starts[k] || columns[k] != columns[k - 1];
+    };
+    Stretch items(count);
+    int lane = lane_id();
+    for (i64 k = items.start + threadIdx.x; k - lane < items.stop; k += THREADS) {
+        u32 openers = __ballot_sync(WHOLE_WARP, opens_pair(k));
+        u64 pair = k < count ? shares[neurons[k]] : 0;
+        u32 later = openers >> lane >> 1;
+        if (openers != WHOLE_WARP) {
+            u64 prefix = warp_prefix(pair);
+            int last = later ? lane + __ffs(later) - 1 : WARP - 1;
+            pair += __shfl_sync(WHOLE_WARP, prefix, last) - prefix;
+        }
+        if (openers && !opens_pair(k - lane + WARP)) {
+            u64 rest = 0;
+            for (i64 ahead = k + WARP, done = 0; !done; ahead += WARP) {
+                done = __ballot_sync(WHOLE_WARP, opens_pair(ahead));
+                if (!(done & ((2ll << lane) - 1))) rest += shares[neurons[ahead]];
+            }
+            rest = warp_sum(rest);
+            if (!later) pair += rest;
+        }
+        if (k < count) {
+            weights[k] = openers >> lane & 1 ? (double)pair / (double)max(out[columns[k]], 1ull) : 0.0;
+        }
+    }
+}
+
+// Atomics on one address run one at a time, and hubs draw millions. So each block keeps totals in
+// shared memory for the first index to claim each cell, and the hot ones mostly come first.
+template <class Amount, class Join>
+INLINE void scatter(i64 count, Span<u64> totals, Span<u32> index, Amount amount, Join join) {
+    constexpr u32 CELLS = 2048, FREE = 0xFFFFFFFF;
+    __shared__ u32 owners[CELLS];
+    __shared__ u64 cached[CELLS];
+    for (int cell = threadIdx.x; cell < CELLS; cell += THREADS) owners[cell] = FREE, cached[cell] = 0;
+    __syncthreads();
+    Stretch items(count);
+    FOR_EACH(k, items) {
+        u64 value = amount(k);
+        if (!value) continue;
+        u32 i = index[k], cell = i % CELLS, owner = ((volatile u32*)owners)[cell];
+        if (owner == FREE) owner = atomicCAS(&owners[cell], FREE, i);
+        if (owner == FREE || owner == i) join(&cached[cell], value);
+        else join(&totals[i], value);
+    }
+    __syncthreads();
+    for (int cell = threadIdx.x; cell < CELLS; cell += THREADS) {
+        if (cached[cell]) join(&totals[owners[cell]], cached[cell]);
+    }
+}
+
+KERNEL tally(i64 count, Span<u64> totals, Span<u32> index, Span<u64> amounts, Span<u32> picks) {
+    auto amount = [&](i64 k) { return amounts.data ? amounts[picks.data ? picks[k] : k] : 1; };
+    scatter(count, totals, index, amount, [](u64* total, u64 value) { atomicAdd(total, value); });
+}
+
+KERNEL raise_to(i64 count, Span<u64> totals, Span<u32> index, Span<u64> amounts) {
+    auto amount = [&](i64 k) { return amounts[k]; };
+    scatter(count, totals, index, amount, [](u64* total, u64 value) { atomicMax(total, value); });
+}
+
+// A counting sort of rows, in two launches. Order within a kind is loose, and changes no result.
+constexpr int KINDS = 2 * LENGTH_CLASSES;
+
+INLINE void count_in_block(Stretch items, Span<u32> kinds, u32* sizes) {
+    for (int kind = threadIdx.x; kind < KINDS; kind += THREADS) sizes[kind] = 0;
+    __syncthreads();
+    FOR_EACH(k, items) atomicAdd(&sizes[kinds[k]], 1);
+    __syncthreads();
+}
+
+KERNEL count_kinds(i64 count, Span<u32> kinds, Span<u32> sizes) {
+    __shared__ u32 own[KINDS];
+    count_in_block(Stretch(count), kinds, own);
+    for (int kind = threadIdx.x; kind < KINDS; kind += THREADS) {
+        if (own[kind]) atomicAdd(&sizes[kind], own[kind]);
+    }
+}
+
+KERNEL deal(i64 count, Span<u32> cursors, Span<u32> kinds, Span<u32> order, Span<u32> inverse) {
+    __shared__ u32 own[KINDS];
+    Stretch items(count);
+    count_in_block(items, kinds, own);
+    for (int kind = threadIdx.x; kind < KINDS; kind += THREADS) {
+        if (own[kind]) own[kind] = atomicAdd(&cursors[kind], own[kind]);
+    }
+    __syncthreads();
+    FOR_EACH(k, items) {
+        u32 place = atomicAdd(&own[kinds[k]], 1);
+        order[place] = k;
+        inverse[k] = place;
+    }
+}

@@ -1,0 +1,49 @@
+// Copies CSR rows into slices.
+
+// The lines taken by each hub, then by each slice of other rows. A warp each.
+KERNEL count_lines(Span<i64> offsets, Span<u32> order, i64 hubs, Span<i64> lines) {
+    i64 unit = thread_number() / WARP;
+    if (unit >= lines.size) return;
+    i64 place = unit < hubs ? unit : hubs + (unit - hubs) * WARP + lane_id();
+    i64 length = place < order.size ? offsets[order[place] + 1ll] - offsets[order[place]] : 0;
+    length = warp_max(length);
+    lines[unit] = unit < hubs ? (length + RUN * WARP - 1) / (RUN * WARP) * RUN : length;
+}
+
+KERNEL arrange(Matrix m, Span<i64> offsets, Span<u32> order, Span<u32> columns, Span<double> weights,
+               i64 spare) {
+    // Writes the batches of a slice's lines that start at `from`, `from + stride` and so on.
+    auto copy = [&](i64 place, i64 skipped, i64 line, int width, int from, int stride) {
+        i64 start = 0, stop = 0;
+        if (place < m.rows) start = offsets[order[place]] + skipped, stop = offsets[order[place] + 1ll];
+        for (int batch = from; batch < width; batch += stride) {
+            u32 column[BATCH];
+            double weight[BATCH];
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                i64 k = start + batch + i;
+                column[i] = k < stop ? min(columns[k], (u32)spare) : spare;
+                weight[i] = k < stop && weights.data ? weights[k] : 0.0;
+            }
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                if (batch + i >= width) break;
+                i64 at = (line + batch + i) * WARP + lane_id();
+                const_cast<u32*>(m.columns)[at] = column[i];
+                if (weights.data) const_cast<double*>(m.weights)[at] = weight[i];
+            }
+        }
+    };
+    auto copy_rows = [&](i64 slice, int from, int stride) {
+        copy(m.row(slice), 0, m.first_line(slice), m.width(slice), from, stride);
+    };
+    if (blockIdx.x < m.wide_slices) return copy_rows(blockIdx.x, warp_id() * BATCH, THREADS / WARP * BATCH);
+    FOR_EACH_WARP(task, m.wide_slices, m.hub_slices + m.slices - m.wide_slices) {
+        if (task >= m.hub_slices) {
+            copy_rows(task - m.hub_slices + m.wide_slices, 0, BATCH);
+        } else {
+            i64 hub = m.hub_of(task), run = (task - m.first_hub_slice(hub)) * WARP + lane_id();
+            copy(hub, run * RUN, task * RUN, RUN, 0, BATCH);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+// The matrix as the product reads it.
+//
+// Storage is a series of slices. A slice is 32 lists of terms stored line by line, one term of each
+// list to a line, so a warp reads coalesced while each thread keeps its list in order. Short lists
+// are padded with terms of 0.
+//
+//   hub rows      are cut into runs of RUN terms, and fill whole slices with them
+//   other rows    go 32 to a slice, longest first; a wide slice gets a block, a narrow one a warp
+
+struct Matrix {
+    const i64* lines;  // where each hub starts, then each slice of other rows, then the end
+    const u32* columns;
+    const double* weights;  // null: all 1
+    i64 rows, hubs, hub_slices;
+    i64 wide_slices, slices;  // of rows that are not hubs
+    i64 first_slot;
+
+    INLINE i64 first_line(i64 slice) const { return lines[hubs + slice]; }
+    INLINE int width(i64 slice) const { return lines[hubs + slice + 1] - lines[hubs + slice]; }
+    INLINE i64 row(i64 slice) const { return hubs + slice * WARP + lane_id(); }
+    INLINE i64 first_hub_slice(i64 hub) const { return lines[hub] / RUN; }
+    INLINE i64 hub_of(i64 hub_slice) const {
+        return lower_bound(lines, 0, hubs, hub_slice * RUN + 1) - 1;
+    }
+};
+
+constexpr int BATCH = 8;  // reads in flight in each thread
+
+// The matrix is read once a step, so it should not push the vector out of the caches.
+template <class T>
+INLINE T read_once(const T* address) { return __ldcs(address); }
+
+// This lane's terms on the lines from `line`. Those from the `count`th on are 0.
+INLINE void load_terms(const Matrix& m, const double* vector, i64 line, int count,
+                       double (&terms)[BATCH]) {
+    i64 first = line * WARP + lane_id();
+    u32 columns[BATCH];
+#pragma unroll
+    for (int i = 0; i < BATCH; i++) columns[i] = i < count ? read_once(m.columns + first + i * WARP) : 0;
+#pragma unroll
+    for (int i = 0; i < BATCH; i++) terms[i] = i < count ? __ldg(vector + columns[i]) : 0.0;
+    if (!m.weights) return;
+#pragma unroll
+    for (int i = 0; i < BATCH; i++) terms[i] *= i < count ? read_once(m.weights + first + i * WARP) : 0.0;
+}
+
+INLINE double sum_in_order(const Matrix& m, const double* vector, i64 line, int count) {
+    double sum = 0, terms[BATCH];
+    for (int done = 0; done < count; done += BATCH) {
+        load_terms(m, vector, line + done, count - done, terms);
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) sum += terms[i];
+    }
+    return sum;
+}
+
+// Deals `count` tasks out to the warps of the blocks from `first_block` on.
+#define FOR_EACH_WARP(task, first_block, count)                                        \
+    for (i64 task = (blockIdx.x - (first_block)) * (blockDim.x / WARP) + warp_id();    \
+         task < (count); task += (gridDim.x - (first_block)) * (blockDim.x / WARP))
+
+INLINE u64* bucket(Span<u64> totals) { return &totals[thread_number() / WARP % BUCKETS * 4]; }

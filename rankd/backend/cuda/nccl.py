@@ -1,0 +1,38 @@
+"""Moves boundary values from GPU to GPU through NCCL."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import cupy
+from cupy.cuda import nccl
+
+from rankd.graph.input import Array
+
+
+def available() -> bool:
+    return bool(nccl.available)
+
+
+def unique_id() -> Any:
+    return nccl.get_unique_id()
+
+
+class NcclLink:
+    def __init__(self, shard: int, shards: int, group: Any) -> None:
+        self._communicator = nccl.NcclCommunicator(shards, group, shard)
+        self._stream = cupy.cuda.Stream(non_blocking=True, priority=-1)
+
+    @contextmanager
+    def swapping(self, outgoing: Sequence[Array], incoming: Sequence[Array]) -> Iterator[None]:
+        """Sends and receives an f64 array a shard, beside the kernels that the block launches."""
+        main, side, link = cupy.cuda.get_current_stream(), self._stream, self._communicator
+        side.wait_event(main.record())
+        nccl.groupStart()
+        for move, arrays in (link.send, outgoing), (link.recv, incoming):
+            for peer, array in enumerate(arrays):
+                if len(array):
+                    move(array.data.ptr, len(array), nccl.NCCL_FLOAT64, peer, side.ptr)
+        nccl.groupEnd()
+        yield
+        main.wait_event(side.record())

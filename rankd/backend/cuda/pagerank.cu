@@ -1,0 +1,106 @@
+// A PageRank step. A row's terms are added in runs of RUN, and the runs are joined pairwise.
+// Adding 0 changes nothing, so padding a row to any length leaves its bits alone.
+
+// Joins items pairwise as they come, like a binary counter.
+struct PairwiseSum {
+    double waiting[32];
+    int depth = 0;
+    u32 items = 0;
+
+    INLINE void add(double item) {
+        for (u32 carry = items++; carry & 1; carry >>= 1) item += waiting[--depth];
+        waiting[depth++] = item;
+    }
+    INLINE double total() {
+        double sum = 0;
+        while (depth) sum += waiting[--depth];
+        return sum;
+    }
+};
+
+// A sum in fixed point, which no order of additions can change.
+struct ExactSum {
+    u64 high = 0, low = 0;
+
+    INLINE void add(double value) {
+        double scaled = value * (1ull << HIGH_BITS), whole = trunc(scaled);
+        high += (u64)whole;
+        low += (u64)((scaled - whole) * (1ull << LOW_BITS));
+    }
+    INLINE void publish(u64* limbs) const {
+        u64 highs = warp_sum(high), lows = warp_sum(low);
+        if (lane_id() < 2) atomicAdd(&limbs[lane_id()], lane_id() ? lows : highs);
+    }
+};
+
+struct PageRankStep {
+    const double* flow;
+    double *next, *rank;
+    const double *out, *teleport;
+    double damping, jump;
+};
+
+struct RowTotals {
+    ExactSum change, dangling;
+
+    INLINE void finish(const PageRankStep& step, i64 slot, double sum) {
+        double jump = step.teleport ? read_once(step.teleport + slot) * step.jump : step.jump;
+        double value = sum * step.damping + jump, out = read_once(step.out + slot);
+        change.add(fabs(value - read_once(step.rank + slot)));
+        __stcs(step.rank + slot, value);
+        if (out == 0) dangling.add(value);
+        else step.next[slot] = value / out;
+    }
+    INLINE void publish(Span<u64> totals) const {
+        change.publish(bucket(totals));
+        dangling.publish(bucket(totals) + 2);
+    }
+};
+
+// Four warps sum a run each, and the first joins them.
+INLINE double sum_of_runs(const Matrix& m, const double* flow, i64 line, int width) {
+    static_assert(PAGERANK_THREADS == 4 * WARP, "the join below is of four runs");
+    __shared__ double runs[2][4][WARP];  // two sets in turn, so that one barrier a round is enough
+    PairwiseSum sum;
+    for (int done = 0, set = 0, lane = lane_id(); done < width; done += 4 * RUN, set ^= 1) {
+        int own = done + warp_id() * RUN;
+        auto& run = runs[set];
+        run[warp_id()][lane] = sum_in_order(m, flow, line + own, min(width - own, RUN));
+        __syncthreads();
+        if (warp_id() == 0) sum.add((run[0][lane] + run[1][lane]) + (run[2][lane] + run[3][lane]));
+    }
+    return sum.total();
+}
+
+// Finishes all rows but the hubs, of which it sums each slice.
+KERNEL pagerank_rows(Matrix m, PageRankStep step, Span<double> slice_sums, Span<u64> totals) {
+    RowTotals rows;
+    if (blockIdx.x < m.wide_slices) {
+        double sum = sum_of_runs(m, step.flow, m.first_line(blockIdx.x), m.width(blockIdx.x));
+        if (warp_id() > 0) return;
+        if (m.row(blockIdx.x) < m.rows) rows.finish(step, m.first_slot + m.row(blockIdx.x), sum);
+    } else {
+        FOR_EACH_WARP(task, m.wide_slices, m.hub_slices + m.slices - m.wide_slices) {
+            i64 slice = task - m.hub_slices + m.wide_slices;
+            bool hub = task < m.hub_slices;
+            double sum = sum_in_order(m, step.flow, hub ? task * RUN : m.first_line(slice), hub ? RUN : m.width(slice));
+            if (hub) slice_sums[task] = warp_sum(sum);
+            else if (m.row(slice) < m.rows) rows.finish(step, m.first_slot + m.row(slice), sum);
+        }
+    }
+    rows.publish(totals);
+}
+
+// A warp a hub.
+KERNEL pagerank_hubs(Matrix m, PageRankStep step, Span<double> slice_sums, Span<u64> totals) {
+    RowTotals rows;
+    FOR_EACH_WARP(hub, 0, m.hubs) {
+        PairwiseSum sum;
+        i64 end = m.first_hub_slice(hub + 1);
+        for (i64 first = m.first_hub_slice(hub); first < end; first += WARP) {
+            sum.add(warp_sum(first + lane_id() < end ? slice_sums[first + lane_id()] : 0.0));
+        }
+        if (lane_id() == 0) rows.finish(step, m.first_slot + hub, sum.total());
+    }
+    rows.publish(totals);
+}

@@ -1,0 +1,37 @@
+"""The text and options of each CUDA module. This needs no CuPy, so that tests can compile them."""
+
+from importlib.resources import files
+
+from rankd.backend import base, sha256
+
+OPTIONS = ("--std=c++17", "--fmad=false")  # a fused multiply-add would change the bits
+
+THREADS = 256  # in a block, unless a kernel says otherwise
+PAGERANK_THREADS = 128
+BUCKETS = 64  # a step's totals are spread over this many rows, so that atomics rarely collide
+
+MODULES = {
+    "graph": ("common.cuh", "graph.cu"),
+    "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu", "pagerank.cu"),
+    "merkle": ("common.cuh", "merkle.cu"),
+}
+
+
+def text(module: str) -> str:
+    """Files are joined, not included, because CuPy's cache looks at this text alone."""
+    constants = {
+        "THREADS": THREADS,
+        "PAGERANK_THREADS": PAGERANK_THREADS,
+        "BUCKETS": BUCKETS,
+        "RUN": base.RUN,
+        "HIGH_BITS": base.HIGH_BITS,
+        "LOW_BITS": base.LOW_BITS,
+        "GROUP_HEIGHT": base.GROUP_HEIGHT,
+        "LENGTH_CLASSES": base.LENGTH_CLASSES,
+        "SHA_INITIAL": ", ".join(map(hex, sha256.INITIAL)),
+        "SHA_ROUND_CONSTANTS": ", ".join(map(hex, sha256.ROUND_CONSTANTS)),
+    }
+    parts = [f"#define {name} {value}" for name, value in constants.items()]
+    for name in MODULES[module]:
+        parts += [f'#line 1 "{name}"', files(__package__).joinpath(name).read_text("utf-8")]
+    return "\n".join(parts)

@@ -1,0 +1,32 @@
+"""The rankd command. Heavy libraries load only once a command runs."""
+
+import signal
+import sys
+
+import typer
+
+from rankd.cli import rank
+from rankd.cli.terminal import report_failure
+from rankd.errors import explain
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(rank.rank)
+
+
+@app.callback()
+def rankd() -> None:
+    """PageRank and cyberrank on GPUs and CPUs, with the same bits everywhere."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
+    try:
+        app(prog_name="rankd")
+    except Exception as error:
+        report_failure(explain(error))
+        sys.exit(1)

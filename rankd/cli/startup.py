@@ -1,0 +1,42 @@
+"""Cuts the fixed cost of a command, which on a small graph is nearly all of its time.
+
+These are settings for the whole process, so the library never applies them.
+"""
+
+import atexit
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Import the heavy libraries within this.
+
+    Modules are never garbage, so the collector is kept from walking them, now and at exit.
+    """
+    gc.disable()
+    try:
+        _load_kernels_without_compiler()
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
+
+
+def _load_kernels_without_compiler() -> None:
+    """Numba readies its whole compiler, and SciPy's BLAS, before it loads a cached kernel.
+
+    The kernel needs only the runtime, and a compilation readies the rest for itself.
+    """
+    from numba.core.caching import FunctionCache
+    from numba.core.runtime import rtsys
+
+    def load(cache: Any, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return cache._load_overload(signature, context)
+
+    if hasattr(FunctionCache, "_load_overload"):
+        FunctionCache.load_overload = load

@@ -1,0 +1,115 @@
+"""A cluster of MPI processes."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+
+from rankd.backend.base import Backend
+from rankd.backend.cpu import threads
+from rankd.cluster import wire
+from rankd.cluster.base import Cluster, Item, Route
+from rankd.cluster.watchdog import Watchdog
+from rankd.cluster.wire import MPI
+from rankd.errors import BackendError
+from rankd.graph.input import Array
+
+if TYPE_CHECKING:
+    from rankd.backend.cuda.nccl import NcclLink
+
+
+class MpiCluster(Cluster):
+    def __init__(self, transport: str, timeout: float, report: Callable[[str], None]) -> None:
+        self._comm, self._asked = MPI.COMM_WORLD, transport
+        self.shard, self.shards = self._comm.rank, self._comm.size
+        self._hosts = self.share(socket.gethostname())
+        neighbours = [i for i, host in enumerate(self._hosts) if host == self._hosts[self.shard]]
+        self.place = neighbours.index(self.shard)
+        cores = self.share(threads.allotted())
+        rivals = sum(not cores[i].isdisjoint(cores[self.shard]) for i in neighbours)
+        threads.limit(max(1, len(cores[self.shard]) // rivals))
+        self._nccl: NcclLink | None = None
+        self._watchdog = Watchdog(self._hosts, timeout, report)
+
+    def fail(self, message: str) -> NoReturn:
+        self._watchdog.fail(message)
+
+    def close(self) -> None:
+        self.share(None)  # signs of life must go on until the slowest shard is here
+        self._watchdog.stop()
+        MPI.Finalize()
+
+    def share(self, item: Item) -> list[Item]:
+        return wire.share(self._comm, self.shards, item)
+
+    def total(self, array: Array) -> Array:
+        return wire.total(self._comm, array)
+
+    def swap(self, array: Array, counts: Array) -> tuple[Array, Array]:
+        sizes = wire.swap_counts(self._comm, counts)
+        outgoing, received = (
+            _split(np.ascontiguousarray(array), counts),
+            np.empty(sizes.sum(), array.dtype),
+        )
+        wire.wait(wire.start_swap(self._comm, outgoing, _split(received, sizes)))
+        return received, sizes
+
+    def attach(self, backend: Backend) -> None:
+        self._backend = backend
+        gpus = self.share(backend.gpu if self._asked != "host" and _has_nccl(backend) else "")
+        apart = len(set(zip(self._hosts, gpus, strict=True))) == self.shards
+        if self._asked == "nccl" and not all(gpus):
+            raise BackendError(
+                f"--transport nccl needs a GPU and NCCL on every shard, and shard {gpus.index('')} "
+                "lacks one: use --transport host"
+            )
+        self.transport = "nccl" if all(gpus) and (apart or self._asked == "nccl") else "host"
+        if self.transport == "nccl" and self._nccl is None:
+            self._open_nccl(apart)
+
+    @contextmanager
+    def refreshing(self, vector: Array, route: Route) -> Iterator[None]:
+        backend = self._backend
+        packed, boundary = backend.take(vector, route.sent_slots), vector[route.received]
+        if self.transport == "nccl":
+            assert self._nccl is not None
+            parts = _split(packed, route.sent_counts), _split(boundary, route.received_counts)
+            with self._nccl.swapping(*parts):
+                yield
+            return
+        outgoing, incoming = backend.host_twin(packed), backend.host_twin(boundary)
+        backend.copy(packed, outgoing)
+        parts = _split(outgoing, route.sent_counts), _split(incoming, route.received_counts)
+        requests = wire.start_swap(self._comm, *parts)
+        yield
+        wire.wait(requests)
+        backend.copy(incoming, boundary)
+
+    def _open_nccl(self, apart: bool) -> None:
+        from rankd.backend.cuda import nccl
+
+        if len(set(self._hosts)) == 1:
+            os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
+            os.environ.setdefault("NCCL_IB_DISABLE", "1")
+        if not apart:  # NCCL refuses two ranks on one GPU, unless it takes them for two hosts
+            os.environ["NCCL_HOSTID"] = f"rankd-shard-{self.shard}"
+        group = self.from_leader(nccl.unique_id() if self.leads else None)
+        self._nccl = nccl.NcclLink(self.shard, self.shards, group)
+
+
+def _has_nccl(backend: Backend) -> bool:
+    if backend.name != "cuda":
+        return False
+    try:
+        from rankd.backend.cuda import nccl
+    except ImportError:
+        return False
+    return nccl.available()
+
+
+def _split(array: Array, counts: Array) -> list[Array]:
+    return [array[start:stop] for start, stop in pairwise([0, *counts.cumsum().tolist()])]

@@ -1,0 +1,215 @@
+"""The resident engine: links and stakes go in, and windows come out.
+
+One process is one shard. With several, each makes the same calls: the links may be dealt among
+them in any way, while all other arguments must be the same on all. Calls that change the engine
+must not overlap; windows may be read from any thread.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from rankd.backend import open_backend
+from rankd.backend.base import download
+from rankd.cluster.base import Cluster
+from rankd.errors import InputError
+from rankd.graph import checks
+from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
+from rankd.graph.resident import Batch, Graph
+from rankd.merkle.tree import Tree
+from rankd.rank.cyberrank import Cyberrank
+from rankd.rank.pagerank import PageRank
+from rankd.rank.settings import Progress, Settings, Solution
+from rankd.window import ShardReport, Window
+
+NOTHING = np.empty(0, np.uint32)
+
+
+class Engine:
+    def __init__(
+        self, algorithm: str, backend: str = "auto", cluster: Cluster | None = None
+    ) -> None:
+        if algorithm not in ("cyberrank", "pagerank"):
+            raise InputError(f"the algorithm must be cyberrank or pagerank, not {algorithm!r}")
+        self.algorithm, self.cluster = algorithm, cluster or Cluster()
+        with self.cluster.agreed():
+            self.backend = open_backend(backend, self.cluster.place)
+        with self.backend.active():
+            self.cluster.attach(self.backend)
+            self._graph = Graph(self.backend, self.cluster, by_neuron=algorithm == "cyberrank")
+            self._stakes = self.backend.xp.zeros(0, np.uint64)
+        self._degrees: Array | None = None
+        self._solver: Cyberrank | PageRank | None = None  # kept until anything changes
+        self._seconds: dict[str, float] = defaultdict(float)  # since the last window
+
+    @property
+    def particles(self) -> int:
+        return self._graph.particles
+
+    def grow(self, particles: int) -> None:
+        """Makes sure of this many particles, linked or not."""
+        if not 0 <= particles <= MAX_PARTICLES:
+            raise InputError(
+                f"the particle count must be from 0 to {MAX_PARTICLES}, not {particles}"
+            )
+        if particles > self.particles:
+            with self._change():
+                self._graph.grow(int(particles))
+
+    def add_links(
+        self, sources: Any, targets: Any, neurons: Any = None, weights: Any = None
+    ) -> None:
+        """Adds numbered links, and any particles that they need. A refused batch changes nothing."""
+        with self._change():
+            with self.cluster.agreed():
+                batch, *counts = self._checked(sources, targets, neurons, weights)
+                if self._graph.by_neuron and batch.tags is None:
+                    if len(batch):
+                        raise InputError("cyberrank needs the neuron of each link")
+                    batch = Batch(NOTHING, NOTHING, NOTHING)
+            self._graph.grow(*map(max, zip(*self.cluster.share(counts), strict=True)))
+            self._graph.add(batch)
+
+    def remove_links(self, sources: Any, targets: Any, neurons: Any = None) -> None:
+        """Removes links with all their repeats: those of every neuron, if none is given."""
+        with self._change():
+            with self.cluster.agreed():
+                batch, _, _ = self._checked(sources, targets, neurons, None)
+            self._graph.remove(batch)
+
+    def set_stakes(self, stakes: Any, neurons: Any = None) -> None:
+        """Replaces all stakes, by neuron number, or those of `neurons`. Gaps then hold 0."""
+        self._require("cyberrank", "stakes")
+        stakes = checks.amounts(stakes, "stakes")
+        with self._change():
+            if neurons is None:
+                self._stakes = self.backend.xp.array(self.backend.upload(stakes))
+            else:
+                self._change_stakes(stakes, *checks.numbers(neurons, "neurons"))
+
+    def set_degrees(self, degrees: Any) -> None:
+        """Divides the stakes by these, not by the neurons' link counts. None undoes that."""
+        self._require("cyberrank", "degrees")
+        with self._change():
+            if degrees is not None:
+                degrees = self.backend.xp.array(
+                    self.backend.upload(checks.amounts(degrees, "degrees"))
+                )
+            self._degrees = degrees
+
+    def load(self, graph: GraphInput) -> None:
+        """Adds all that a reader gives. Stakes and degrees are the leader's."""
+        self.grow(max(self.cluster.share(graph.particles)))
+        while True:
+            with self._phase("read"), self.cluster.agreed():
+                links = next(graph.batches, None)
+            if all(self.cluster.share(links is None)):
+                break
+            links = links or Links(NOTHING, NOTHING)
+            self.add_links(links.sources, links.targets, links.neurons, links.weights)
+        self.grow(max(self.cluster.share(graph.particles)))
+        stakes, degrees = self.cluster.from_leader((graph.stakes, graph.degrees))
+        if stakes is not None:
+            self.set_stakes(stakes)
+        if degrees is not None:
+            self.set_degrees(degrees)
+
+    def rank(
+        self,
+        settings: Settings | None = None,
+        seeds: tuple[Any, Any] | None = None,
+        progress: Progress = lambda iteration, distance: None,
+    ) -> Window:
+        """Ranks the graph as it stands. `seeds` personalises: particle numbers, and weights."""
+        if seeds is not None:
+            self._require("pagerank", "a personalisation")
+        with self.backend.active():
+            solution = self._solve(settings or Settings(), seeds, progress)
+            with self._phase("merkle"):
+                tree = Tree(self.backend, self.cluster, solution.values, self._graph.owned)
+        return self._publish(solution, tree)
+
+    def _solve(
+        self, settings: Settings, seeds: tuple[Any, Any] | None, progress: Progress
+    ) -> Solution:
+        if self._solver is None:
+            with self._phase("build"):
+                self._graph.settle()
+            with self._phase("weights"):
+                if self._graph.by_neuron:
+                    self._solver = Cyberrank(self._graph, self._stakes, self._degrees)
+                else:
+                    self._solver = PageRank(self._graph)
+        with self._phase("iterate"):
+            if isinstance(self._solver, PageRank):
+                return self._solver.solve(settings, progress, seeds)
+            return self._solver.solve(settings, progress)
+
+    def _publish(self, solution: Solution, tree: Tree) -> Window:
+        assert self._solver is not None
+        csr, boundary = self._graph.csr, self._solver.plan.boundary
+        report = ShardReport(
+            self.backend.name, csr.rows, csr.links, boundary.values, boundary.bytes_sent
+        )
+        seconds, self._seconds = dict(self._seconds), defaultdict(float)
+        return Window(
+            self.algorithm,
+            self.particles,
+            solution.iterations,
+            solution.products,
+            solution.bound,
+            tuple(self.cluster.share(report)),
+            seconds,
+            self.backend,
+            self.cluster,
+            self._graph.owned,
+            solution.values,
+            tree,
+        )
+
+    def _checked(
+        self, sources: Any, targets: Any, neurons: Any, weights: Any
+    ) -> tuple[Batch, int, int]:
+        """The batch, and how many particles and neurons its numbers imply."""
+        sources, source_count = checks.numbers(sources, "source particles")
+        targets, target_count = checks.numbers(targets, "target particles")
+        tags, neuron_count = None, 0
+        if neurons is not None:
+            self._require("cyberrank", "neurons")
+            tags, neuron_count = neurons, _ = checks.numbers(neurons, "neurons")
+        if weights is not None:
+            self._require("pagerank", "weights")
+            tags = weights = checks.weights(weights, "weights").view(np.uint64)
+        checks.same_length(sources=sources, targets=targets, neurons=neurons, weights=weights)
+        return Batch(targets, sources, tags), max(source_count, target_count), neuron_count
+
+    def _change_stakes(self, stakes: Array, neurons: Array, count: int) -> None:
+        checks.same_length(stakes=stakes, neurons=neurons)
+        ascending = np.sort(download(neurons))
+        if len(repeats := ascending[1:][ascending[1:] == ascending[:-1]]):
+            raise InputError(f"neuron {repeats[0]} is given two stakes")
+        if count > len(self._stakes):
+            zeros = self.backend.xp.zeros(count - len(self._stakes), np.uint64)
+            self._stakes = self.backend.xp.concatenate([self._stakes, zeros])
+        self._stakes[self.backend.upload(neurons)] = self.backend.upload(stakes)
+
+    def _require(self, algorithm: str, what: str) -> None:
+        if self.algorithm != algorithm:
+            raise InputError(f"{self.algorithm} would ignore {what}: that is for {algorithm}")
+
+    @contextmanager
+    def _change(self) -> Iterator[None]:
+        self._solver = None
+        with self.backend.active(), self._phase("build"):
+            yield
+
+    @contextmanager
+    def _phase(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.backend.wait()
+        self._seconds[name] += time.perf_counter() - start

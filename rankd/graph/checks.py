@@ -1,0 +1,66 @@
+"""Turns what callers pass into arrays of the engine's types, or says what is wrong with it."""
+
+from typing import Any
+
+import numpy as np
+
+from rankd.errors import InputError
+from rankd.graph.input import MAX_PARTICLES, Array
+
+MAX_U64 = 2**64 - 1
+
+
+def numbers(values: Any, what: str) -> tuple[Array, int]:
+    """Particle or neuron numbers as u32, and one more than the largest."""
+    array, largest = _whole(values, what, MAX_PARTICLES - 1)
+    return array.astype(np.uint32, copy=False), largest + 1
+
+
+def amounts(values: Any, what: str) -> Array:
+    """Stakes or degrees as u64."""
+    return _whole(values, what, MAX_U64)[0].astype(np.uint64, copy=False)
+
+
+def weights(values: Any, what: str) -> Array:
+    """Finite f64 from 0 up."""
+    array = _column(values, what)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{what} must be numbers, not {array.dtype}")
+    array = array.astype(np.float64)
+    array += 0.0  # -0.0 becomes 0.0, whose bits sort first
+    if len(array) and not (array.min() >= 0 and array.max() < np.inf):
+        place = int((~((array >= 0) & (array < np.inf))).argmax())
+        raise InputError(
+            f"{what} must be finite and not negative, but entry {place} is {float(array[place])}"
+        )
+    return array
+
+
+def same_length(**columns: Array | None) -> None:
+    lengths = {name: len(column) for name, column in columns.items() if column is not None}
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{length} {name}" for name, length in lengths.items())
+        raise InputError(f"the columns differ in length: {found}")
+
+
+def _whole(values: Any, what: str, limit: int) -> tuple[Array, int]:
+    if isinstance(values, list | tuple) and all(type(value) is int for value in values):
+        array = np.array(values, object)  # left to itself, NumPy makes floats of [1, 2**63]
+    else:
+        array = _column(values, what)
+        if len(array) and array.dtype.kind not in "iu":
+            raise InputError(f"{what} must be whole numbers, not {array.dtype}")
+    if not len(array):
+        return array, -1
+    smallest, largest = 0 if array.dtype.kind == "u" else int(array.min()), int(array.max())
+    if smallest < 0 or largest > limit:
+        value = smallest if smallest < 0 else largest
+        raise InputError(f"{what} must be from 0 to {limit}, but {value} is among them")
+    return array, largest
+
+
+def _column(values: Any, what: str) -> Array:
+    array = values if hasattr(values, "__cuda_array_interface__") else np.asarray(values)
+    if array.ndim != 1:
+        raise InputError(f"{what} must be one column, not an array of shape {array.shape}")
+    return array

@@ -1,0 +1,90 @@
+"""One shard's links, by destination row. A change makes a new CSR and leaves the old one whole."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rankd.backend.base import Backend
+from rankd.graph.input import Array
+
+
+@dataclass(frozen=True)
+class Csr:
+    """Each row's links are sorted by source, then tag. Sources are particle numbers."""
+
+    backend: Backend
+    offsets: Array  # i64
+    sources: Array  # u32
+    tags: Array | None  # u32 neurons, or the u64 bits of weights, which sort as the weights do
+
+    @classmethod
+    def empty(cls, backend: Backend) -> "Csr":
+        return cls(backend, backend.xp.zeros(1, np.int64), backend.xp.empty(0, np.uint32), None)
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def links(self) -> int:
+        return len(self.sources)
+
+    def grown(self, rows: int) -> "Csr":
+        if rows == self.rows:
+            return self
+        return replace(self, offsets=self._shifted_offsets(rows, self.sources[:0]))
+
+    def merged(
+        self, count: int, rows: Array, sources: Array, tags: Array | None, distinct: bool
+    ) -> "Csr":
+        """With sorted links added, and `count` rows. If `distinct`, a repeat counts once."""
+        backend, xp = self.backend, self.backend.xp
+        if self.links or distinct:
+            places, fresh = self._locate(rows, sources, tags)
+        if distinct:
+            assert tags is not None
+            kept = xp.flatnonzero(fresh).astype(np.uint32)
+            if len(kept) < len(rows):
+                rows, sources, tags, places = (
+                    backend.take(column, kept) for column in (rows, sources, tags, places)
+                )
+        if self.links:
+            places += xp.arange(len(places))
+            sources = backend.insert(self.sources, sources, places)
+            tags = None if tags is None else backend.insert(self.tags, tags, places)
+        return Csr(backend, self._shifted_offsets(count, rows), sources, tags)
+
+    def without(self, rows: Array, sources: Array, neurons: Array | None) -> "Csr":
+        """Without these links: those of the neurons given, or else all that join the two ends."""
+        xp, one = self.backend.xp, np.uint32(1)
+        starts, _ = self._locate(rows, sources, neurons)
+        following = (sources + one, None) if neurons is None else (sources, neurons + one)
+        stops, _ = self._locate(rows, *following)
+        found = stops > starts
+        if not found.any():
+            return self
+        starts, stops = xp.unique(starts[found]), xp.unique(stops[found])
+        ends = xp.cumsum(stops - starts)
+        counting = xp.arange(int(ends[-1]))
+        return self._dropped(counting + (stops - ends)[xp.searchsorted(ends, counting, "right")])
+
+    def _dropped(self, positions: Array) -> "Csr":
+        xp = self.backend.xp
+        kept = xp.ones(self.links, bool)
+        kept[positions] = False
+        offsets = self.offsets - xp.searchsorted(positions, self.offsets)
+        tags = None if self.tags is None else self.tags[kept]
+        return Csr(self.backend, offsets, self.sources[kept], tags)
+
+    def _locate(self, rows: Array, sources: Array, tags: Array | None) -> tuple[Array, Array]:
+        xp = self.backend.xp
+        places, fresh = xp.empty(len(rows), np.int64), xp.empty(len(rows), bool)
+        old_tags = None if tags is None else self.tags
+        old = self.offsets, self.sources, old_tags
+        self.backend.each("locate", len(rows), *old, rows, sources, tags, places, fresh)
+        return places, fresh
+
+    def _shifted_offsets(self, count: int, new_rows: Array) -> Array:
+        offsets = self.backend.xp.empty(count + 1, np.int64)
+        self.backend.each("shift_offsets", count + 1, self.offsets, new_rows, offsets)
+        return offsets

@@ -1,0 +1,74 @@
+"""Where each particle's value sits in a shard's vectors, and the order of work in an iteration.
+
+Particles are renumbered into slots, most linked-to first. Those tend to be the most read, so they
+share cache lines. A row's terms keep the order of the original numbers, so no bit changes.
+
+    | own rows that change | boundary values that change | own constants | boundary constants |
+    0                      moving                        live                              size
+
+Cyberrank's particles with no incoming link are the constants. All hold the same value, so the
+iterated vectors end with one slot for them, at `live`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rankd.backend.base import LENGTH_CLASSES, Matrix, Rows
+from rankd.graph.boundary import Boundary
+from rankd.graph.input import Array
+from rankd.graph.resident import Graph
+
+
+class Plan:
+    def __init__(self, graph: Graph, lonely_are_constant: bool) -> None:
+        self.backend, self.cluster = graph.backend, graph.cluster
+        self.particles, self.owned, self._csr = graph.particles, graph.owned, graph.csr
+        order, self.slots, sizes = self.backend.group(self._row_kinds(), 2 * LENGTH_CLASSES)
+        self.lonely = int(sizes[-1])
+        if lonely_are_constant:
+            sizes[-1] = 0
+        self.moving = int(sizes.sum())
+        self.boundary = Boundary(graph, self.slots, self.moving)
+        self.slots = self.boundary.own_slots  # by local row
+        self.live, self.size = self.boundary.live, self.boundary.size
+        edge = int(sizes[:LENGTH_CLASSES].sum())
+        offsets = self._csr.offsets
+        self._edge_rows = Rows(offsets, order[:edge], 0, sizes[:LENGTH_CLASSES][::-1])
+        self._inner_rows = Rows(
+            offsets, order[edge : self.moving], edge, sizes[LENGTH_CLASSES:][::-1]
+        )
+
+    def lay_out(self, columns: Array, weights: Array | None) -> None:
+        """Builds the matrices from CSR-ordered columns and weights."""
+        self._inner, self._edge = (
+            [self.backend.matrix(rows, columns, weights, self.live)] if len(rows.order) else []
+            for rows in (self._inner_rows, self._edge_rows)
+        )
+
+    def sweep(self, vector: Array, step: Callable[[Matrix], None], join: np.ufunc) -> Array:
+        """Runs `step` on every row, and joins the four totals of all shards.
+
+        Rows that read no other shard are worked on while the boundary of `vector` arrives.
+        """
+        with self.boundary.refreshing(vector):
+            for matrix in self._inner:
+                step(matrix)
+        for matrix in self._edge:
+            step(matrix)
+        totals = [matrix.totals() for matrix in self._inner + self._edge]
+        own = join.reduce(np.concatenate([np.zeros((1, 4), np.uint64), *totals]))
+        return join.reduce(np.array(self.cluster.share(own.tolist()), np.uint64))
+
+    def _row_kinds(self) -> Array:
+        """The length class of each row. Rows that read only this shard come after the others."""
+        csr, xp = self._csr, self.backend.xp
+        kinds = xp.empty(csr.rows, np.uint32)
+        self.backend.each("classify_rows", csr.rows, csr.offsets, kinds)
+        if self.cluster.shards == 1 or not csr.links:
+            kinds += np.uint32(LENGTH_CLASSES)
+            return kinds
+        starts, stops = csr.offsets[:-1], csr.offsets[1:]
+        lowest, highest = csr.sources[xp.minimum(starts, csr.links - 1)], csr.sources[stops - 1]
+        inner = (starts == stops) | ((lowest >= self.owned.start) & (highest < self.owned.stop))
+        return kinds + inner * np.uint32(LENGTH_CLASSES)

@@ -1,0 +1,113 @@
+"""One ranking from files to results, as every shard runs it."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from rankd.cluster.base import Cluster
+from rankd.engine import Engine
+from rankd.formats.labels import names_of
+from rankd.formats.options import ReadOptions
+from rankd.formats.read import read_graph
+from rankd.formats.write import check_output, write_ranks
+from rankd.graph.input import Array, Labels, Links
+from rankd.rank.settings import Settings
+from rankd.window import Window
+
+
+@dataclass(frozen=True)
+class Job:
+    paths: Sequence[Path]
+    options: ReadOptions
+    settings: Settings
+    backend: str
+    top: int
+    out: Path | None
+
+
+def run(job: Job, cluster: Cluster, status: Callable[[str], None]) -> dict[str, Any]:
+    """Gives what `--json` prints, which is whole on the leader alone."""
+    start = time.perf_counter()
+    with cluster.agreed():
+        if job.out and cluster.leads:
+            check_output(job.out)
+    with cluster.agreed():
+        graph = read_graph(job.paths, job.options, cluster.shard, cluster.shards)
+    engine = Engine(graph.algorithm, job.backend, cluster)
+    seconds = {"start": time.perf_counter() - start}
+    graph.batches = _counted(graph.batches, cluster, status)
+    engine.load(graph)
+    status("building the matrix")
+    window = engine.rank(
+        job.settings,
+        cluster.from_leader(graph.seeds),
+        lambda step, distance: status(f"iteration {step}, within {distance:.1e}"),
+    )
+    seconds |= window.seconds
+    status("writing the results")
+    writing = time.perf_counter()
+    numbers, values = window.top(job.top)
+    notes = graph.notes + (_write(job.out, window, graph.labels, cluster) if job.out else [])
+    best = zip(names_of(numbers, graph.labels).to_pylist(), values.tolist(), strict=True)
+    seconds |= {"write": time.perf_counter() - writing, "total": time.perf_counter() - start}
+    return summary(window) | {
+        "seconds": seconds,
+        "device": engine.backend.description,
+        "transport": cluster.transport,
+        "top": [{"particle": name, "value": value} for name, value in best],
+        "notes": notes,
+    }
+
+
+def summary(window: Window) -> dict[str, Any]:
+    return {
+        "algorithm": window.algorithm,
+        "root": window.root.hex(),
+        "subtree_roots": window.subtree_roots.hex(),
+        "particles": window.particles,
+        "links": window.links,
+        "iterations": window.iterations,
+        "products": window.products,
+        "error_bound": window.bound,
+        "backend": window.backend,
+        "shards": len(window.shards),
+        "by_shard": [asdict(shard) for shard in window.shards],
+        "seconds": window.seconds,
+    }
+
+
+def _counted(
+    batches: Iterator[Links], cluster: Cluster, status: Callable[[str], None]
+) -> Iterator[Links]:
+    status("reading")
+    links, reader = 0, " by the leader" * (cluster.shards > 1)
+    for batch in batches:
+        links += len(batch)
+        status(f"{links:,} links read{reader}")
+        yield batch
+
+
+def _write(path: Path, window: Window, labels: Labels | None, cluster: Cluster) -> list[str]:
+    if cluster.leads:
+        return write_ranks(path, _LedWindow(window, cluster), labels)
+    for _ in getattr(window, cluster.from_leader(""))():
+        pass
+    return []
+
+
+class _LedWindow:
+    """The leader's window, which tells the other shards which stream the writer chose."""
+
+    def __init__(self, window: Window, cluster: Cluster) -> None:
+        self._window, self._cluster = window, cluster
+        self.particles, self.dtype = window.particles, window.dtype
+
+    def ranked(self) -> Iterator[tuple[Array, Array]]:
+        self._cluster.from_leader("ranked")
+        return self._window.ranked()
+
+    def chunks(self) -> Iterator[Array]:
+        self._cluster.from_leader("chunks")
+        return self._window.chunks()

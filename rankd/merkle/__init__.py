@@ -1,0 +1,1 @@
+"""The Merkle tree of a window's values."""

@@ -1,0 +1,98 @@
+"""The shape of the tree, and its verifier. This file needs the standard library alone.
+
+The tree has no leaf or node prefixes, so a proof means something only beside a trusted root and
+a trusted particle count.
+"""
+
+import struct
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+
+class Node(NamedTuple):
+    """The perfect subtree over leaves `start` to `start + 2**height`."""
+
+    start: int
+    height: int
+
+    @property
+    def stop(self) -> int:
+        return self.start + (1 << self.height)
+
+    def children(self) -> tuple["Node", "Node"]:
+        left = Node(self.start, self.height - 1)
+        return left, Node(left.stop, left.height)
+
+
+class Step(NamedTuple):
+    left: bool  # the hash goes first in the concatenation
+    hash: bytes
+
+
+class Proof(NamedTuple):
+    number: int
+    value: int  # as published: a PageRank is the u64 with its f64's bits
+    steps: tuple[Step, ...]
+
+
+def value_leaf(value: int) -> bytes:
+    return sha256(struct.pack("<Q", value)).digest()
+
+
+def parent(first: bytes, second: bytes) -> bytes:
+    return sha256(first + second).digest()
+
+
+def subtrees(start: int, stop: int) -> list[Node]:
+    """The fewest aligned subtrees that cover a range of leaves, from the left."""
+    nodes = []
+    while start < stop:
+        size = min(stop - start, start & -start or stop)
+        nodes.append(Node(start, size.bit_length() - 1))
+        start = nodes[-1].stop
+    return nodes
+
+
+def fold(hashes: Sequence[bytes]) -> bytes:
+    """The root over subtrees given from the left. What lies to the right goes first."""
+    if not hashes:
+        return sha256().digest()
+    root = hashes[-1]
+    for subtree in reversed(hashes[:-1]):
+        root = parent(root, subtree)
+    return root
+
+
+def path(number: int, particles: int) -> list[tuple[bool, list[Node]]]:
+    """Each step of a leaf's proof: whether it is `left`, and the subtrees that fold to its hash."""
+    peaks = subtrees(0, particles)
+    own = next(i for i, peak in enumerate(peaks) if number < peak.stop)
+    steps = [
+        (bool(number >> height & 1), [Node((number >> height ^ 1) << height, height)])
+        for height in range(peaks[own].height)
+    ]
+    if peaks[own + 1 :]:
+        steps.append((True, peaks[own + 1 :]))
+    return steps + [(False, [peak]) for peak in reversed(peaks[:own])]
+
+
+def verify_leaf(
+    root: bytes, particles: int, number: int, leaf: bytes, steps: Sequence[Step]
+) -> bool:
+    """Whether `leaf` is leaf `number` of the tree with this root and this many leaves."""
+    if not 0 <= number < particles:
+        return False
+    if [left for left, _ in steps] != [left for left, _ in path(number, particles)]:
+        return False
+    for left, sibling in steps:
+        if len(sibling) != len(leaf):
+            return False
+        leaf = parent(sibling, leaf) if left else parent(leaf, sibling)
+    return leaf == root
+
+
+def verify(root: bytes, particles: int, proof: Proof) -> bool:
+    """Whether the tree with this root and particle count holds the proof's value at its number."""
+    number, value, steps = proof
+    return 0 <= value < 2**64 and verify_leaf(root, particles, number, value_leaf(value), steps)

@@ -1,0 +1,96 @@
+"""The tree over a window's values, hashed where they are.
+
+Each shard keeps the nodes that lie wholly within its range, from GROUP_HEIGHT up: 4 bytes a
+particle. Lower nodes are hashed again when a proof needs them. The shards share the few largest
+subtrees of their ranges, from which any of them can hash the rest.
+"""
+
+import struct
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from rankd.backend.base import GROUP_HEIGHT, Backend, download
+from rankd.cluster.base import Cluster
+from rankd.graph.input import Array
+from rankd.merkle.proof import Node, Step, fold, parent, path, subtrees, value_leaf
+
+
+class Tree:
+    """Where a call takes `particles`, leaves of value 0 extend the tree to that count."""
+
+    def __init__(self, backend: Backend, cluster: Cluster, values: Array, owned: range) -> None:
+        self._backend, self._cluster, self._values, self._owned = backend, cluster, values, owned
+        self._hash_levels()
+        self._shared = self._ask_shards(subtrees(owned.start, owned.stop))
+        self._leaves = max((node.stop for node in self._shared), default=0)
+
+    def root(self, particles: int) -> bytes:
+        return fold([self._hash(node, self._shared) for node in subtrees(0, particles)])
+
+    def subtree_roots(self, particles: int) -> bytes:
+        """The form that a go-cyber node stores: hash and height of each, rightmost first."""
+        return b"".join(
+            self._hash(node, self._shared) + struct.pack("<Q", node.height)
+            for node in reversed(subtrees(0, particles))
+        )
+
+    def steps(self, number: int, particles: int) -> tuple[Step, ...]:
+        """A leaf's proof. Every shard must call this."""
+        route = path(number, particles)
+        known = self._shared | self._ask_shards([node for _, nodes in route for node in nodes])
+        return tuple(
+            Step(left, fold([self._hash(node, known) for node in nodes])) for left, nodes in route
+        )
+
+    def _hash_levels(self) -> None:
+        start, stop = self._owned.start, self._owned.stop
+        self._hashes = self._backend.xp.empty(
+            (2 * (len(self._owned) >> GROUP_HEIGHT), 8), np.uint32
+        )
+        self._origins: dict[int, int] = {}  # by height: the row that the level's node 0 would have
+        height, used = GROUP_HEIGHT, 0
+        while (first := -(-start >> height)) < (end := stop >> height):
+            level = self._hashes[used : used + end - first]
+            if height == GROUP_HEIGHT:
+                leaves = self._values[(first << height) - start : (end << height) - start]
+                self._backend.hash_groups(leaves, level)
+            else:
+                below = self._origins[height - 1]
+                self._backend.hash_pairs(self._hashes[below + 2 * first : below + 2 * end], level)
+            self._origins[height] = used - first
+            height, used = height + 1, used + len(level)
+
+    def _ask_shards(self, nodes: Sequence[Node]) -> dict[Node, bytes]:
+        """The hashes of those nodes, named by any shard, that lie within that shard."""
+        own = [n for n in nodes if self._owned.start <= n.start and n.stop <= self._owned.stop]
+        kept = [node for node in own if node.height >= GROUP_HEIGHT]
+        hashes = {node: self._rehash(node) for node in own if node.height < GROUP_HEIGHT}
+        if kept:
+            rows = np.array([self._origins[height] + (start >> height) for start, height in kept])
+            words = download(self._hashes.take(self._backend.upload(rows), axis=0)).astype(">u4")
+            hashes.update(zip(kept, map(np.ndarray.tobytes, words), strict=True))
+        return {
+            node: found for shard in self._cluster.share(hashes) for node, found in shard.items()
+        }
+
+    def _rehash(self, node: Node) -> bytes:
+        first = self._owned.start
+        values = download(self._values[node.start - first : node.stop - first]).tolist()
+        level = [value_leaf(value) for value in values]
+        while len(level) > 1:
+            level = list(map(parent, level[::2], level[1::2]))
+        return level[0]
+
+    def _hash(self, node: Node, known: dict[Node, bytes]) -> bytes:
+        if node in known:
+            return known[node]
+        if node.start >= self._leaves:
+            return _zeros(node.height)
+        return parent(*(self._hash(child, known) for child in node.children()))
+
+
+@cache
+def _zeros(height: int) -> bytes:
+    return value_leaf(0) if height == 0 else parent(_zeros(height - 1), _zeros(height - 1))

@@ -1,0 +1,1 @@
+"""The ranking algorithms, each written once above the back ends."""

@@ -1,0 +1,57 @@
+"""What a ranking is asked for, and what a solver gives back."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from rankd.errors import InputError
+from rankd.graph.input import Array
+
+MAX_ITERATIONS = 100_000  # damping 0.999 takes about 28,000
+
+# Told the number of each finished iteration, and the figure that must fall to the tolerance.
+Progress: TypeAlias = Callable[[int, float], None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    damping: float = 0.85
+    tolerance: float | None = None  # None: 1e-3 for cyberrank, 1e-9 for PageRank
+    iterations: int | None = None  # exactly this many steps, in place of a tolerance
+    max_iterations: int | None = None
+    solver: str = "auto"
+
+    def __post_init__(self) -> None:
+        if not 0 < self.damping < 1:
+            raise InputError(f"--damping must lie between 0 and 1, not {self.damping}")
+        object.__setattr__(self, "damping", float(self.damping))  # an f32 would change the bits
+        if self.tolerance is not None and not 0 < self.tolerance < math.inf:
+            raise InputError(f"--tolerance must be a number above 0, not {self.tolerance}")
+        if self.iterations is not None and not _is_count(self.iterations, 0):
+            raise InputError(f"--iterations must be a whole number from 0, not {self.iterations}")
+        if self.max_iterations is not None and not _is_count(self.max_iterations, 1):
+            raise InputError(
+                f"--max-iterations must be a whole number from 1, not {self.max_iterations}"
+            )
+        if self.solver not in ("auto", "power"):
+            raise InputError(f"--solver must be auto or power, not {self.solver!r}")
+
+    @property
+    def limit(self) -> int:
+        """The most steps to make."""
+        if self.iterations is not None:
+            return self.iterations
+        return self.max_iterations or MAX_ITERATIONS
+
+
+@dataclass(frozen=True)
+class Solution:
+    values: Array  # the published u64 of this shard's particles, on the device
+    iterations: int
+    products: int
+    bound: float | None = None  # PageRank's L1 distance to the exact answer is at most this
+
+
+def _is_count(value: int, least: int) -> bool:
+    return hasattr(value, "__index__") and value >= least

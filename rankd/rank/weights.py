@@ -1,0 +1,82 @@
+"""PageRank's out-weights and teleport vector, summed so that no order can change a bit."""
+
+import math
+
+import numpy as np
+
+from rankd.backend.base import download
+from rankd.errors import InputError
+from rankd.graph import checks
+from rankd.graph.input import Array
+from rankd.graph.plan import Plan
+
+LIMB = 2.0**31  # three limbs keep 92 bits below the largest weight, and 2^33 of them fit a u64
+PIECE = 1 << 22  # links split into limbs at a time
+
+
+def out_degrees(plan: Plan, columns: Array) -> Array:
+    counts = plan.backend.xp.zeros(plan.size, np.uint64)
+    plan.backend.tally(counts, columns)
+    plan.boundary.combine(counts, plan.backend.tally)
+    return counts[: plan.moving].astype(np.float64)
+
+
+def scaled_weights(plan: Plan, columns: Array, weight_bits: Array) -> Array:
+    """Weights times the power of two that brings their source's largest into [1, 2).
+
+    That changes no ratio, and keeps weights of any size from overflowing or vanishing.
+    """
+    backend, xp = plan.backend, plan.backend.xp
+    largest = xp.zeros(plan.size, np.uint64)
+    backend.raise_to(largest, columns, weight_bits)
+    plan.boundary.combine(largest, backend.raise_to)
+    exponents = (largest >> np.uint64(52)).astype(np.int32)
+    scaled = backend.take(xp.ldexp(xp.ones(plan.size), 1023 - exponents), columns)
+    scaled *= weight_bits.view(np.float64)
+    return scaled
+
+
+def out_weights(plan: Plan, columns: Array, scaled: Array) -> Array:
+    backend = plan.backend
+    limbs = backend.xp.zeros((3, plan.size), np.uint64)
+    for start in range(0, len(columns), PIECE):
+        rest = scaled[start : start + PIECE] / 2
+        for limb in limbs:
+            rest *= LIMB
+            whole = backend.xp.floor(rest)
+            backend.tally(limb, columns[start : start + PIECE], whole.astype(np.uint64))
+            rest -= whole
+    for limb in limbs:
+        plan.boundary.combine(limb, backend.tally)
+    high, middle, low = limbs[:, : plan.moving].astype(np.float64)
+    return ((low / LIMB + middle) / LIMB + high) * (2 / LIMB)
+
+
+def teleport_vector(plan: Plan, seeds: tuple[Array, Array]) -> Array:
+    """The personalisation, normalised, by slot. A particle listed twice gets both weights."""
+    numbers, count = checks.numbers(seeds[0], "personalisation particles")
+    weights = checks.weights(seeds[1], "personalisation weights")
+    checks.same_length(particles=numbers, weights=weights)
+    numbers, weights = download(numbers), download(weights)
+    if count > plan.particles:
+        raise InputError(f"personalisation particle {count - 1} is not in the graph")
+    if not weights.any():
+        raise InputError("the personalisation needs a weight above 0")
+    weights = np.ldexp(weights, -math.frexp(weights.max())[1])
+    total = math.fsum(weights.tolist())
+    own = (numbers >= plan.owned.start) & (numbers < plan.owned.stop)
+    rows, sums = _summed_repeats(numbers[own] - np.uint32(plan.owned.start), weights[own])
+    backend = plan.backend
+    teleport = backend.xp.zeros(plan.moving)
+    teleport[backend.take(plan.slots, backend.upload(rows))] = backend.upload(sums / total)
+    return teleport
+
+
+def _summed_repeats(numbers: Array, weights: Array) -> tuple[Array, Array]:
+    weights = weights[np.argsort(numbers)]
+    distinct, counts = np.unique(numbers, return_counts=True)
+    starts = np.cumsum(counts) - counts
+    sums = weights[starts]
+    for i in np.flatnonzero(counts > 1):
+        sums[i] = math.fsum(weights[starts[i] : starts[i] + counts[i]])
+    return distinct, sums

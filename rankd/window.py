@@ -1,0 +1,135 @@
+"""The result of one ranking. It never changes, and may be read while the next is computed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from rankd.backend.base import Backend, download
+from rankd.cluster.base import Cluster
+from rankd.errors import InputError
+from rankd.graph.input import Array
+from rankd.merkle.proof import Proof
+from rankd.merkle.tree import Tree
+from rankd.rank import order
+
+PIECE = 1 << 20  # values that travel to the host, or to the leader, at a time
+
+
+@dataclass(frozen=True)
+class ShardReport:
+    backend: str
+    particles: int
+    links: int
+    boundary_values: int  # received in each iteration
+    bytes_sent: int  # in each iteration
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """With several shards, all must make each call, and bulk values reach the leader alone."""
+
+    algorithm: str
+    particles: int
+    iterations: int
+    products: int
+    bound: float | None
+    shards: tuple[ShardReport, ...]
+    seconds: dict[str, float]
+    _backend: Backend = field(repr=False)
+    _cluster: Cluster = field(repr=False)
+    _owned: range = field(repr=False)
+    _values: Array = field(repr=False)
+    _tree: Tree = field(repr=False)
+
+    @property
+    def backend(self) -> str:
+        return "+".join(sorted({shard.backend for shard in self.shards}))
+
+    @property
+    def links(self) -> int:
+        return sum(shard.links for shard in self.shards)
+
+    @property
+    def dtype(self) -> np.dtype[np.generic]:
+        return np.dtype(np.uint64 if self.algorithm == "cyberrank" else np.float64)
+
+    @cached_property
+    def root(self) -> bytes:
+        return self._tree.root(self.particles)
+
+    @cached_property
+    def subtree_roots(self) -> bytes:
+        return self._tree.subtree_roots(self.particles)
+
+    def padded_root(self, particles: int) -> bytes:
+        """The root once newer particles, of value 0, have brought the count to `particles`."""
+        if particles < self.particles:
+            raise InputError(f"the window has {self.particles} particles, more than {particles}")
+        return self._tree.root(particles)
+
+    def prove(self, number: int) -> Proof:
+        if not 0 <= number < self.particles:
+            raise InputError(f"there is no particle number {number} among {self.particles}")
+        number = int(number)
+        with self._backend.active():
+            value = int(self._values[number - self._owned.start]) if number in self._owned else 0
+            steps = self._tree.steps(number, self.particles)
+        return Proof(number, max(self._cluster.share(value)), steps)
+
+    def values(self) -> Array:
+        """Every value, in particle order, as a new host array."""
+        return np.concatenate([np.empty(0, self.dtype), *self.chunks()])
+
+    def chunks(self) -> Iterator[Array]:
+        """The values in particle order, in pieces."""
+        for shard, report in enumerate(self.shards):
+            for start in range(0, report.particles, PIECE):
+                size = PIECE if shard == self._cluster.shard else 0
+                with self._backend.active():
+                    piece = np.array(download(self._values[start : start + size]))
+                yield self._cluster.collect(piece).view(self.dtype)
+
+    def top(self, count: int) -> tuple[Array, Array]:
+        """The numbers and values of the best particles."""
+        if count < 0:
+            raise InputError(f"--top must be 0 or more, not {count}")
+        with self._backend.active():
+            numbers, values = self._merged(
+                *self._entries(order.best(self._backend, self._values, count))
+            )
+        return numbers[:count], values[:count]
+
+    def ranked(self) -> Iterator[tuple[Array, Array]]:
+        """The numbers and values of all particles, best first, in pieces."""
+        with self._backend.active():
+            rows = order.best_first(self._backend, self._values)
+        size = max(PIECE // len(self.shards), 1)
+        while any(self._cluster.share(len(rows))):
+            with self._backend.active():
+                numbers, values = self._entries(rows[:size])
+                safe = self._safe_count(numbers, values, more=len(rows) > size)
+                piece = self._merged(numbers[:safe], values[:safe])
+            yield piece
+            rows = rows[safe:]
+
+    def _entries(self, rows: Array) -> tuple[Array, Array]:
+        values = download(self._backend.take(self._values, rows))
+        return download(rows) + np.uint32(self._owned.start), values
+
+    def _safe_count(self, numbers: Array, values: Array, more: bool) -> int:
+        """How many of these entries come before all that any shard has yet to offer."""
+        last = (-int(values[-1]), int(numbers[-1])) if more else (1, 0)
+        negated, number = min(self._cluster.share(last))
+        if negated > 0:
+            return len(values)
+        return int(((values > -negated) | ((values == -negated) & (numbers <= number))).sum())
+
+    def _merged(self, numbers: Array, values: Array) -> tuple[Array, Array]:
+        """Shards own ascending ranges, so a stable sort settles ties by number."""
+        if len(self.shards) > 1:
+            numbers, values = self._cluster.collect(numbers), self._cluster.collect(values)
+            merged = download(order.best_first(self._backend, self._backend.upload(values)))
+            numbers, values = numbers[merged], values[merged]
+        return numbers, values.view(self.dtype)

@@ -1,0 +1,175 @@
+"""Times the engine beside its peers. Every result is checked before its time is shown.
+
+    python -m scripts.bench [--backend cpu|cuda] [--seed N] [WORKLOAD ...]
+
+Roots for seed 1 are go-cyber's. For other seeds, the other back end or thread count vouches.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from rankd import Engine, Settings
+from rankd.backend import open_backend
+from rankd.backend.base import download
+from scripts import workloads
+
+ROOTS = json.loads((Path(__file__).parents[1] / "tests/vectors/workloads.json").read_text())[
+    "roots"
+]
+DEFAULTS = {
+    "cpu": ["hubs-3m", "rmat-20"],
+    "cuda": ["hubs-3m", "hubs-30m", "rmat-20", "rmat-22", "flat-22", "rmat-24"],
+}
+NEW_LINKS, NEW_STAKES = 10_000, 1_000
+STEPS = 30
+
+
+def require(holds, what):
+    if not holds:
+        raise SystemExit(f"wrong result: {what}")
+
+
+def median_ms(action, repeats):
+    """`action` returns its own seconds. Its first run only warms up."""
+    return 1e3 * statistics.median([action() for _ in range(repeats + 1)][1:])
+
+
+def phases(window):
+    return ", ".join(f"{phase} {1e3 * seconds:.2f}" for phase, seconds in window.seconds.items())
+
+
+class Bench:
+    def __init__(self, name, seed, backend):
+        self.name, self.device = name, open_backend(backend)
+        graph = workloads.generate(name, seed, self.device.xp)
+        self.particles, self.stakes = graph["particles"], download(graph["stakes"])
+        self.links = [download(graph[column]) for column in ("from", "to", "neuron")]
+        self.repeats = 9 if backend == "cuda" and len(self.links[0]) < 2e7 else 3
+        known = [case["root"] for case in ROOTS if (case["workload"], case["seed"]) == (name, seed)]
+        self.root = bytes.fromhex(known[0]) if known else self.second_opinion()
+
+    def second_opinion(self):
+        with patch.dict(os.environ, RANKD_THREADS="5"):
+            return self.engine("cyberrank", backend="cpu").rank().root
+
+    def engine(self, algorithm, backend=None):
+        engine = Engine(algorithm, backend or self.device.name)
+        engine.grow(self.particles)
+        engine.add_links(*self.links[: 3 if algorithm == "cyberrank" else 2])
+        if algorithm == "cyberrank":
+            engine.set_stakes(self.stakes)
+        return engine
+
+    def show(self, what, ms, remark=""):
+        print(f"{self.name:9} {what:34} {ms:10.3f} ms  {remark}", flush=True)
+
+    def from_arrays(self, algorithm, root):
+        def once():
+            start = time.perf_counter()
+            self.window = self.engine(algorithm).rank()
+            require(self.window.root == root, f"{algorithm} from arrays")
+            return time.perf_counter() - start
+
+        ms = median_ms(once, self.repeats)
+        self.show(
+            f"{algorithm}, arrays to root",
+            ms,
+            f"{self.window.iterations} steps; {phases(self.window)}",
+        )
+
+    def resident_window(self):
+        """Each round takes the workload's last links and some stakes away, then times their return."""
+        engine = self.engine("cyberrank")
+        new = [column[-NEW_LINKS:] for column in self.links]
+        neurons = np.random.default_rng(0).permutation(len(self.stakes))[:NEW_STAKES]
+        stakes = self.stakes[neurons]
+
+        def once():
+            engine.remove_links(*new)
+            engine.set_stakes(stakes + np.uint64(1000), neurons)
+            require(engine.rank().root != self.root, "the change made no difference")
+            start = time.perf_counter()
+            engine.add_links(*new)
+            engine.set_stakes(stakes, neurons)
+            self.window = engine.rank()
+            require(self.window.root == self.root, "resident window")
+            return time.perf_counter() - start
+
+        ms = median_ms(once, 2 * self.repeats + 1)
+        self.show("cyberrank, resident window", ms, phases(self.window))
+
+    def iteration(self, algorithm, peer_ms):
+        """A whole step, the stop test's trip to the host included."""
+        engine, settings = self.engine(algorithm), Settings(iterations=STEPS)
+        ms = median_ms(lambda: engine.rank(settings).seconds["iterate"] / STEPS, 3)
+        rate = engine.rank(Settings(iterations=0)).links / ms / 1e6
+        self.show(
+            f"{algorithm}, one iteration",
+            ms,
+            f"{ms / peer_ms:.2f} of the peer; {rate:.1f} G links/s",
+        )
+
+    def peer_matrix(self):
+        """Column-stochastic, f64, with 32-bit indices and repeats merged: SciPy's, or cuSPARSE's."""
+        if self.device.name == "cuda":
+            from cupyx.scipy import sparse
+        else:
+            from scipy import sparse
+        xp, n = self.device.xp, self.particles
+        sources, targets = (xp.asarray(column).astype(np.int32) for column in self.links[:2])
+        out = xp.bincount(sources, minlength=n)
+        return sparse.coo_matrix((1.0 / out[sources], (targets, sources)), (n, n)).tocsr(), out == 0
+
+    def peer_product(self, matrix):
+        vector = self.device.xp.full(self.particles, 1 / self.particles)
+
+        def once():
+            start = time.perf_counter()
+            for _ in range(STEPS):
+                matrix @ vector
+            self.device.wait()
+            return (time.perf_counter() - start) / STEPS
+
+        ms = median_ms(once, 3)
+        self.show(f"{'cuSPARSE' if self.device.name == 'cuda' else 'SciPy'}, one product", ms)
+        return ms
+
+    def checked_pagerank_root(self, matrix, dangling):
+        """The peer's matrix measures the residual, which bounds the error."""
+        window = self.engine("pagerank").rank()
+        rank = self.device.xp.asarray(window.values())
+        step = 0.85 * (matrix @ rank) + (0.85 * rank[dangling].sum() + 0.15) / self.particles
+        require(float(abs(step - rank).sum()) / 0.15 <= 1e-9, "PageRank's residual")
+        return window.root
+
+    def run(self):
+        self.from_arrays("cyberrank", self.root)
+        self.resident_window()
+        matrix, dangling = self.peer_matrix()
+        self.from_arrays("pagerank", self.checked_pagerank_root(matrix, dangling))
+        peer_ms = self.peer_product(matrix)
+        self.iteration("cyberrank", peer_ms)
+        self.iteration("pagerank", peer_ms)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    device = open_backend(arguments.backend)
+    print(device.description)
+    for name in arguments.workloads or DEFAULTS[device.name]:
+        Bench(name, arguments.seed, device.name).run()
+
+
+if __name__ == "__main__":
+    main()

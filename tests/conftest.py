@@ -1,0 +1,50 @@
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from rankd.backend import open_backend
+from rankd.errors import BackendError
+
+settings.register_profile(
+    "rankd", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("rankd")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--large", action="store_true", help="also rank the largest graphs on the CPU")
+    parser.addoption("--gpu", action="store_true", help="fail, not skip, if no GPU works")
+
+
+@cache
+def why_no_gpu():
+    try:
+        open_backend("cuda")
+    except BackendError as error:
+        return str(error)
+    return None
+
+
+@pytest.fixture(scope="session")
+def gpu(request):
+    if why_no_gpu() and request.config.getoption("--gpu"):
+        pytest.fail(why_no_gpu())
+    if why_no_gpu():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def backend(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def shared():
+    path = Path(__file__).resolve().parents[2] / "shared"
+    if not (path / "data").is_dir():
+        pytest.skip("needs the public data in ../shared")
+    return path

@@ -1,0 +1,48 @@
+"""Compiles the CUDA kernels with NVRTC, which needs no GPU."""
+
+import re
+
+import pytest
+from cuda.bindings import nvrtc
+
+from rankd.backend.cpu import loops
+from rankd.backend.cuda import source
+
+FUSED = re.compile(r"\b(?:fma|mad)\.[\w.]*f64")
+FUSIBLE = re.compile(r"\b(?:add|sub|mul)\.f64")  # with no rounding mode, the assembler may fuse it
+
+
+def compiled(module, options=source.OPTIONS, architecture="sm_90"):
+    _, program = nvrtc.nvrtcCreateProgram(source.text(module).encode(), module.encode(), 0, [], [])
+    flags = [flag.encode() for flag in (*options, f"--gpu-architecture={architecture}")]
+    (failed,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert not failed and not log.strip(b"\0 \n"), log.decode()
+    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
+    nvrtc.nvrtcGetPTX(program, ptx)
+    return ptx.decode()
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("module", source.MODULES)
+def test_every_kernel_compiles_with_no_fused_multiply_add(module, architecture):
+    ptx = compiled(module, architecture=architecture)
+    assert set(re.findall(r"\.entry (\w+)", ptx)) == set(
+        re.findall(r"\nKERNEL (\w+)", source.text(module))
+    )
+    assert not FUSED.search(ptx)
+    assert not FUSIBLE.search(ptx)
+
+
+def test_fusing_would_be_noticed():
+    ptx = compiled("matrix", [flag for flag in source.OPTIONS if "fmad" not in flag])
+    assert FUSED.search(ptx) and FUSIBLE.search(ptx)
+
+
+def test_every_cpu_loop_has_a_cuda_twin():
+    names = {
+        name for name, loop in vars(loops).items() if hasattr(loop, "py_func") and name[0] != "_"
+    }
+    assert names <= set(re.findall(r"\nKERNEL (\w+)", source.text("graph")))
+    assert "locate" in names

@@ -1,0 +1,60 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rankd.backend import open_backend
+from rankd.cluster.base import Cluster
+from rankd.merkle import proof
+from rankd.merkle.proof import Proof, Step, verify
+from rankd.merkle.tree import Tree
+from tests import reference
+
+
+def tree_of(backend, count):
+    device = open_backend(backend)
+    values = np.random.default_rng(count).integers(0, 2**64, count, np.uint64)
+    return Tree(device, Cluster(), device.upload(values), range(count)), values.tolist()
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 15, 16, 17, 255, 256, 1025, 70_001])
+def test_root(backend, count):
+    tree, values = tree_of(backend, count)
+    assert tree.root(count) == reference.root(values)
+
+
+@given(st.integers(1, 600), st.integers(0, 40), st.data())
+def test_a_proof_holds_and_no_altered_one_does(backend, count, newer, data):
+    tree, values = tree_of(backend, count)
+    count, values = count + newer, values + [0] * newer
+    number, root = data.draw(st.integers(0, count - 1)), reference.root(values)
+    good = Proof(number, values[number], tree.steps(number, count))
+    assert tree.root(count) == root
+    assert verify(root, count, good)
+    altered = [good._replace(value=value) for value in (good.value ^ 1, good.value + 2**64, -1)]
+    altered += [
+        good._replace(number=other) for other in (number ^ 1, number + count, number - count)
+    ]
+    altered.append(good._replace(steps=(*good.steps, Step(False, root))))
+    for i, (left, sibling) in enumerate(good.steps):
+        for steps in [Step(not left, sibling)], [Step(left, sibling[::-1])], []:
+            altered.append(good._replace(steps=(*good.steps[:i], *steps, *good.steps[i + 1 :])))
+    assert not any(verify(root, count, bad) for bad in altered)
+
+
+def test_the_count_is_needed_to_tell_leaves_apart():
+    tree, values = tree_of("cpu", 3)
+    posing = Proof(0, values[2], tree.steps(2, 3))
+    assert verify(tree.root(3), 2, posing)
+    assert not verify(tree.root(3), 3, posing)
+
+
+def test_the_verifier_is_one_file_on_the_standard_library():
+    tree, values = tree_of("cpu", 77)
+    good = 5, values[5], [tuple(step) for step in tree.steps(5, 77)]
+    check = f"print(runpy.run_path({proof.__file__!r})['verify']({tree.root(77)}, 77, {good}))"
+    command = [sys.executable, "-I", "-S", "-c", f"import runpy; {check}"]
+    assert subprocess.check_output(command, text=True) == "True\n"
