@@ -180,6 +180,12 @@ def measure(arguments):
     return seconds, usage.ru_maxrss / 1024
 
 
+def warm(path):
+    with path.open("rb") as file:
+        while file.read(1 << 22):
+            pass
+
+
 def distance(out, exact):
     import numpy as np
     import pyarrow.csv
@@ -200,6 +206,7 @@ def compare(folder, workload, kind, tools, runs):
     results = {tool: [] for tool in tools}
     for _ in range(runs):
         for tool in tools:
+            warm(path)
             results[tool].append(measure(command(tool, path, kind, outs[tool])))
     return path, exact, outs, results
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
 import pytest
-from reading import names, read, save
 
 from rankd.errors import InputError
+from tests.reading import names, read, save
 
 ROUNDS = int(os.environ.get("RANKD_FUZZ_ROUNDS", 250))
 TABLE = pa.table({"from": ["1", "2", "3"], "to": [2, 3, 1], "weight": [1.5, 2, 3]})

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
 import pytest
-from reading import named, names, read, refusal, save
 
 from rankd.errors import InputError
 from rankd.formats import batches, labels
+from tests.reading import named, names, read, refusal, save
 
 SOURCES, TARGETS = np.random.default_rng(1).integers(0, 300, (2, 1000))
 LINKS = list(zip(SOURCES.tolist(), TARGETS.tolist(), strict=True))
@@ -179,7 +179,8 @@ def test_stakes_in_or_beside_an_archive(tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        f"x,{2**64 - 1}\ny,0\n",
+        f"x,{2**64 - 1}\ny,0e+05\n",
+        "x,1.8446744073709551615E+19\ny,0\n",
         f"Stake;Neuron\r\n{2**64 - 1};x\r\n0;y\r\n",
         f"Holders\n\nwho\thow much\nx\t{2**64 - 1}\ny\t0.0\n",
     ],

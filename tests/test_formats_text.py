@@ -12,9 +12,9 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import named, names, read, refusal, save
 
 from rankd.formats import scan, text
+from tests.reading import named, names, read, refusal, save
 
 LINKS = [("a", "b", 1.5), ("b", "c", 2.0), ("c", "a", 1000.0)]
 PAIRS = [link[:2] for link in LINKS]
@@ -110,6 +110,11 @@ def test_names_stay_as_written(tmp_path, name):
     assert named(path) == [(name, "7"), ("7", name)]
 
 
+def test_a_sentence_with_from_and_to_is_no_header(tmp_path):
+    assert named(save(tmp_path, "Links from here to there\nfrom to\na b\n")) == [("a", "b")]
+    assert named(save(tmp_path, "from A to B\tx\nx\ty\n")) == [("from A to B", "x"), ("x", "y")]
+
+
 def test_commas_within_names_that_spaces_split(tmp_path):
     path = save(tmp_path, "Paris,_Texas Texas\nTexas Austin\nAustin Paris,_Texas\n")
     assert named(path)[0] == ("Paris,_Texas", "Texas")
@@ -184,6 +189,10 @@ def test_a_bad_row_is_refused_with_its_line(tmp_path, row, cause, end):
     ("content", "options", "cause"),
     [
         ("from;to;weight\na;b;1,5\nb;a;1.234\n", {}, "line 3"),
+        ("from;to;weight\na;b;853\nb;a;1.425\n", {}, "thousands"),
+        ("# nothing\n", {}, "empty"),
+        ("who,whom,why\na,b,c\n", {}, "--no-header"),
+        ("0,1,2\na,b,3\n", {"header": True}, "--unweighted"),
         ("a\na,b\nb,c\n", {}, "line 1"),
         ('from,to\na,"b\nb,c\n"c d",a\n', {}, "line 2"),
         ("source_id,target_id,source_name,target_name\n1,2,a,b\n", {}, "--from"),
@@ -199,6 +208,19 @@ def test_a_bad_row_is_refused_with_its_line(tmp_path, row, cause, end):
 )
 def test_what_cannot_be_settled_is_refused(tmp_path, content, options, cause):
     assert cause in refusal(save(tmp_path, content), **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("from,to\n", "no links"),
+        ("from,to\na,b\nfrom,to\nb,a\n", "repeat the header"),
+        ("Links\nfrom,to\na,b\n", "above line 2 as a title"),
+        ("from;to;weight\na;b;1.500\n", "decimal point"),
+    ],
+)
+def test_the_user_is_told_of_what_may_be_a_mistake(tmp_path, content, note):
+    assert note in "".join(read(save(tmp_path, content))[0].notes)
 
 
 def test_missing_files_and_empty_folders(tmp_path):

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.parquet
 import pytest
-from reading import named
 
 from rankd.errors import InputError, RankdError
 from rankd.formats.display import printable
 from rankd.formats.write import check_output, write_ranks
 from rankd.graph.names import Names
+from tests.reading import named
 
 PLAIN = ["007", "a,b", 'say "hi"', "tab\there", "two\nlines", " pad ", "# x", "% x", "-5", "+1e3"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", '=T("a,b")']

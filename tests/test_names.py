@@ -37,6 +37,16 @@ def test_growth_keeps_every_number(prefix):
     assert names.take(numbers).equals(texts.cast(pa.large_string()))
 
 
+def test_numbers_spelled_differently_are_different_names():
+    spellings = ["{}", "0{}", "{}0", "{}.0", "+{}", "{}:", "/{}", "{}\0", "0000{:04}", "1{:08}"]
+    texts = [spelling.format(k) for k in range(3000) for spelling in spellings] + [""]
+    expected = pa.array(texts).dictionary_encode().indices.to_pylist()
+    names = Names()
+    assert (names.find(texts) == ABSENT).all()
+    for _ in range(3):  # the later rounds are answered from memory of the earlier
+        assert names.intern(texts).tolist() == expected
+
+
 def test_names_whose_hashes_collide_stay_apart():
     names = Names()
     names._secret = np.zeros_like(names._secret)  # every long name now has one key and one slot

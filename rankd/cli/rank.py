@@ -1,5 +1,6 @@
 """`rankd rank`: one job, from files to ranks."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from rankd.cli import terminal
+from rankd.cli.startup import quick_imports
 from rankd.cluster import start
 from rankd.errors import InputError
 from rankd.formats.options import ReadOptions
@@ -51,7 +53,9 @@ def rank(
         str | None, _option("comma, semicolon, tab, pipe or space.", "NAME")
     ] = None,
     encoding: Annotated[str, _option("Of text files. Default: utf-8.", "NAME")] = "utf-8",
-    vertices: Annotated[Path | None, _option("All particles, one a line.", "FILE")] = None,
+    vertices: Annotated[
+        Path | None, _option("More particles, one a line; id,name for numbered links.", "FILE")
+    ] = None,
     personalize: Annotated[Path | None, _option("A table of particle,weight.", "FILE")] = None,
     backend: Annotated[str, _option("Default: a GPU if one works.", "auto|cpu|cuda")] = "auto",
     shards: Annotated[int | None, _option("Run as N processes on this host.", "N")] = None,
@@ -74,6 +78,7 @@ def rank(
             )
         if top < 0:
             raise InputError(f"--top must be 0 or more, not {top}")
+        _protect_inputs(out, [*files, stakes, vertices, personalize])
         settings = Settings(damping, tolerance, iterations, max_iterations, solver)
         options = ReadOptions(
             algorithm=algorithm,
@@ -92,9 +97,21 @@ def rank(
             delimiter=delimiter,
         )
         with terminal.progress(cluster.leads) as status:
-            from rankd import job
+            with quick_imports():
+                from rankd import job
 
             result = job.run(job.Job(files, options, settings, backend, top, out), cluster, status)
         if cluster.leads:
+            if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a name's letters
+                sys.stdout.reconfigure(errors="backslashreplace")
             terminal.show(result, as_json)
     return None
+
+
+def _protect_inputs(out: Path | None, inputs: list[Path | None]) -> None:
+    """Ranks must not replace an input, nor land in a folder of parts to be read as links."""
+    if out is None:
+        return
+    for path in filter(None, inputs):
+        if out.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"--out {out} would write over or into the input {path}")

@@ -7,11 +7,11 @@ import numpy as np
 
 from rankd.graph.input import Array, Links
 
-BATCH = 1 << 22  # links, over all parts
+BATCH = 1 << 20  # links: small enough that the allocator reuses the memory of the last batch
 
 
 def batch_size(parts: int) -> int:
-    return max(BATCH // parts, 1)
+    return BATCH // min(parts, 16)
 
 
 def _columns(links: Links) -> list[Array | None]:

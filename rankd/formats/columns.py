@@ -64,7 +64,7 @@ def _title(table: Table, column: int) -> str:
 
 
 def _is_named(table: Table, column: int) -> bool:
-    return bool(table.header and table.header[column])
+    return table.header is not None and not headers.is_placeholder(table.header[column])
 
 
 def _named_first(table: Table) -> list[int]:

@@ -13,7 +13,7 @@ FORMULA = r"^\s*[-+=@]|^[\t\r]"
 PLAIN_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
-def lines(names: Arrow, ranks: Arrow, delimiter: str) -> tuple[Array, int]:
+def lines(delimiter: str, names: Arrow, ranks: Arrow) -> tuple[Array, int]:
     """The rows' bytes, and how many names got an apostrophe to keep them from being run."""
     left, right = Strings.of(names), Strings.of(ranks)
     formulas = _formulas(names, left)

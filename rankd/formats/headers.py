@@ -43,6 +43,11 @@ def is_number(cell: str) -> bool:
     )
 
 
+def is_placeholder(cell: str) -> bool:
+    """Whether `cell` is what a tool calls a column that has no name."""
+    return bool(re.fullmatch(r"(?:(?:unnamed|column|col|field|_c|f)[:_ ]*)?\d*", cell, re.I))
+
+
 def named(header: Sequence[str], role: str) -> list[int]:
     """The columns that bear a usual name for `role`."""
     if role in WORDS:

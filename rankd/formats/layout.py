@@ -38,15 +38,15 @@ class TextTable(Table):
     """Delimited text. `doubt` is its first row, if that was taken as data but may be a header."""
 
     def __init__(self, text: Text, expected: Expected) -> None:
-        self.text, self.name, self.notes = text, text.name, []
+        self.text, self.name, self.notes = text, text.name, text.notes
         self.header: list[str] | None = None
         self.header_line = 0
         self.doubt: Row | None = None
         self._start, hint = _separator_line(text)
         self.delimiter = hint or expected.delimiter or _find_delimiter(text, expected)
-        rows, self.all_seen = text.peek(self._start, self.delimiter, SAMPLE)
+        rows, all_seen = text.peek(self._start, self.delimiter, SAMPLE)
         self._sample = rows
-        self.width = int(not self.all_seen)  # with no rows, reading on finds the fault
+        self.width = int(not all_seen)  # with no rows, reading on finds the fault
         if not rows:
             return
         top = _find_header(rows, self.delimiter, expected)
@@ -153,7 +153,7 @@ def _find_header(rows: list[Row], delimiter: str, expected: Expected) -> int | N
 def _may_be_header(row: Row, below: list[Row]) -> bool:
     """Whether there are rows below `row`, none of which has a word of it, or numbers as it has."""
     numbers = [column for column, cell in enumerate(row.cells) if headers.is_number(cell)]
-    like_the_rest = any(_holds_numbers(below, column) for column in numbers)
+    like_the_rest = bool(numbers) and all(_holds_numbers(below, column) for column in numbers)
     return bool(below) and not like_the_rest and not _recurs(row, below)
 
 

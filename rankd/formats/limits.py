@@ -8,7 +8,7 @@ from pathlib import Path
 from rankd.errors import InputError
 from rankd.graph.input import MAX_PARTICLES
 
-PARTICLE_BYTES = 24  # the least that one takes: a row offset and two ranks
+PARTICLE_BYTES = 48  # under what one takes with no link: its offset, ranks, and place in the plan
 
 
 def check_particles(count: int, parts: int, where: str) -> None:

@@ -32,7 +32,6 @@ class LinkRows:
         part: int = 0,
         parts: int = 1,
     ) -> None:
-        self.notes: list[str] = []
         self.matrix: MatrixMarket | None = None
         self.header: list[str] = []  # what the first header calls the source and the target
         self._inputs, self._options, self._algorithm = inputs, options, algorithm
@@ -52,11 +51,23 @@ class LinkRows:
             # Files that cannot be split go to each part in turn.
             share = (0, 1) if once else ((self._part - index) % self._parts, self._parts)
             with open_table(path, expected, options.encoding) as table:
+                last = table.name
                 if table.width:
                     expected = replace(expected, earlier=expected.earlier or table)
                     yield from self._read(table, *share)
         if self._doubt:
             raise self._doubt.error
+        if self._first is None and self._part == 0 and options.vertices is None:
+            raise InputError(f"{last} is empty: it has no links, nor even a header")
+
+    def notes(self) -> list[str]:
+        """What was decided, for the user. Ask once all batches have been used."""
+        if self._first is None:
+            return []
+        notes = [choose.describe(*self._first), *self._first[0].notes]
+        if len(self._inputs) > 1:
+            notes.append(f"read {len(self._inputs):,} files as one graph")
+        return notes
 
     def _read(self, table: Table, part: int, parts: int) -> Iterator[Rows]:
         if table.width == 1:  # a fault in the first rows is the likelier cause, so look for one
@@ -76,7 +87,13 @@ class LinkRows:
 
     def _columns(self, table: Table) -> Columns:
         if not isinstance(table, MatrixMarket):
-            return choose.link_columns(table, self._options, self._algorithm)
+            try:
+                return choose.link_columns(table, self._options, self._algorithm)
+            except InputError as error:
+                if isinstance(table, TextTable) and table.doubt and table.width > 1:
+                    hint = "say with --header or --no-header whether its first row is a header"
+                    raise InputError(f"{error}; and {hint}") from None
+                raise
         if len(self._inputs) > 1:
             raise InputError(f"{table.name} is a whole matrix, and cannot be one of several files")
         if self._algorithm == "cyberrank":
@@ -88,9 +105,6 @@ class LinkRows:
 
     def _begin(self, table: Table, columns: Columns) -> None:
         self._first = table, columns
-        more = len(self._inputs) - 1
-        self.notes += [*table.notes, choose.describe(table, columns)]
-        self.notes += [f"read {more + 1:,} files as one graph"] * bool(more)
         if isinstance(table, TextTable) and table.header:
             self.header = [table.header[columns[role]] for role in ("source", "target")]
         if isinstance(table, TextTable) and table.doubt and not self._options.numbered:

@@ -55,6 +55,7 @@ class Archive:
             self.members = {
                 key: self._inspect(archive, key, found[key]) for key in MEMBERS if key in found
             }
+        self.others = [key for key in found if key not in MEMBERS]
         if not {"from", "to"} <= set(found):
             held = ", ".join(map(quote, list(found)[:10])) or "nothing"
             raise InputError(f"{path} must hold the arrays 'from' and 'to', and holds {held}")

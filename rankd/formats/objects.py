@@ -32,12 +32,13 @@ def read_object(graph: Any, options: ReadOptions, numbered: bool | None) -> tupl
     """The graph, and the Arrow type that its names came in. `numbered=None` goes by the input."""
     options = replace(options, numbered=bool(numbered))
     if paths := _paths(graph):
-        return read_graph(paths, options), pa.large_string()
+        counted = numbered or paths[0].suffix.lower() == ".npz"
+        return read_graph(paths, options), pa.int64() if counted else pa.large_string()
     options.refuse("is for text files", "header", "delimiter")
     if hasattr(graph, "is_multigraph"):
         return _from_networkx(graph, options)
     if _is_frame(graph):
-        return _from_table(_frame_table(graph, "the table"), options)
+        return _from_table(_frame_table(graph, "the table"), _by_position(graph, options))
     options.refuse("picks a column, and is for tables and files", *ROLES)
     if hasattr(graph, "tocoo"):
         return _from_sparse(graph, options), pa.int64()
@@ -100,7 +101,10 @@ def _columns(graph: Any) -> list[Any]:
         return items
     widths = {len(row) if isinstance(row, tuple | list | np.ndarray) else 0 for row in items}
     if widths - {2} and widths - {3}:
-        raise InputError("each link must be (source, target), or each (source, target, weight)")
+        raise InputError(
+            "each link must be (source, target), or each (source, target, weight); "
+            "or pass columns, as (sources, targets)"
+        )
     return [list(column) for column in zip(*items, strict=True)] or [[], []]
 
 
@@ -136,6 +140,18 @@ def _frame_table(frame: Any, name: str) -> ArrowTable:
     return from_batches(name, table.schema, table.to_batches(), shared=False)
 
 
+def _by_position(frame: Any, options: ReadOptions) -> ReadOptions:
+    """pandas may label columns with integers, and then an integer is a label, not a position."""
+    labels = list(frame.columns) if hasattr(frame, "iloc") else []
+    picked = {role: getattr(options, role) for role in ROLES}
+    positions: dict[str, Any] = {
+        role: labels.index(label) + 1
+        for role, label in picked.items()
+        if isinstance(label, int) and label in labels
+    }
+    return replace(options, **positions)
+
+
 def _from_table(table: ArrowTable, options: ReadOptions) -> tuple[GraphInput, Any]:
     graph = TableReader([table], options, 0, 1).graph
     if options.numbered:
@@ -162,12 +178,11 @@ def _from_sparse(matrix: Any, options: ReadOptions) -> GraphInput:
 def _from_arrays(columns: Sequence[Any], particles: int, options: ReadOptions) -> GraphInput:
     """Numbered links, which stay where they are: on the host or on the device."""
     graph = GraphInput(options.choose_algorithm(), iter(()))
-    sources, source_count = checks.numbers(columns[0], "sources")
-    targets, target_count = checks.numbers(columns[1], "targets")
+    ends = "integer arrays are particle numbers unless numbered=False"
+    sources, source_count = checks.numbers(columns[0], f"{ends}, so the sources")
+    targets, target_count = checks.numbers(columns[1], f"{ends}, so the targets")
     graph.particles = max(particles, source_count, target_count)
-    check_particles(
-        graph.particles, 1, "integer arrays are particle numbers, unless numbered=False"
-    )
+    check_particles(graph.particles, 1, ends)
     if graph.algorithm == "cyberrank":
         links = Links(sources, targets, neurons=_staked_neurons(columns, graph, options))
     else:
@@ -192,9 +207,9 @@ def _staked_neurons(columns: Sequence[Any], graph: GraphInput, options: ReadOpti
 
 
 def _batches(links: Links, undirected: bool) -> Iterator[Links]:
-    for start in range(0, len(links), BATCH):
-        batch = sliced(links, start, start + BATCH)
-        yield mirrored(batch) if undirected else batch
+    if not undirected:
+        return iter([links])
+    return (mirrored(sliced(links, at, at + BATCH)) for at in range(0, len(links), BATCH))
 
 
 def _from_networkx(graph: Any, options: ReadOptions) -> tuple[GraphInput, Any]:

@@ -12,6 +12,7 @@ from rankd.formats.lists import read_numbered_stakes
 from rankd.formats.npz import Archive
 from rankd.formats.options import ReadOptions
 from rankd.formats.read_tables import finish_numbered
+from rankd.formats.rows import quote
 from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
 
 KEYS = ("from", "to", "neuron", "weight")  # in the order of the fields of Links
@@ -28,6 +29,8 @@ class NpzReader:
         algorithm = options.choose_algorithm(any("stakes" in each for each in self.archives))
         self.graph = GraphInput(algorithm, self._batches())
         self.keys = self._choose_keys()
+        if others := self.archives[0].others:
+            self.graph.notes.append(f"{paths[0]}: ignored {', '.join(map(quote, others[:5]))}")
         self.staked: Array | None = None  # by neuron number, if not every one has a stake
         if algorithm == "cyberrank":
             self._read_stakes()

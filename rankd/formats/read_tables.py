@@ -40,9 +40,11 @@ class TableReader:
             self.neurons, graph.stakes = lists.read_stakes(options.stakes, options.encoding)
         pieces = map(self._links, ahead(self.rows))
         yield from ahead(gathered(pieces, batch_size(self.parts)), depth=1)
-        graph.notes += self.rows.notes
+        graph.notes += self.rows.notes()
         if self.part:
             return
+        if not (self.names or options.numbered or self.rows.matrix):
+            graph.notes.append("the input has no links")
         if self.rows.matrix:
             self._finish_matrix(self.rows.matrix.particles)
         elif options.numbered:

@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from rankd.errors import InputError
 from rankd.formats import scan
-from rankd.formats.rows import Columns, Rows
+from rankd.formats.rows import Columns
 from rankd.formats.sources import Source
-from rankd.graph.bytewise import kernel
+from rankd.formats.text_rows import DecimalMark, TextRows
 from rankd.graph.input import Array
-from rankd.graph.strings import Arrow, Strings
+from rankd.graph.strings import Strings
 
 BLOCK = 1 << 21  # bytes read at once: more than the longest row
 BATCH = 1 << 16  # rows
@@ -48,6 +48,7 @@ class Text:
 
     def __init__(self, source: Source, encoding: str) -> None:
         self.source, self.name, self.encoding = source, source.name, encoding
+        self.notes: list[str] = []
         self._origin = 0  # the position in the file from which lines are counted
         self._left: int | None = None  # the bytes of this share that are still to read
         try:
@@ -56,7 +57,7 @@ class Text:
             raise self._not_text(self.name) from error
         self._first = self._read(np.empty(0, np.uint8))
         self.start = Place(3 if source.head.startswith(codecs.BOM_UTF8) else 0, 1)
-        if b"\0" in source.head:
+        if 8 * source.head.count(0) > len(source.head):  # UTF-16, whose NULs are valid UTF-8
             raise self._not_text(self.name)
 
     def where(self, line: int) -> str:
@@ -78,7 +79,7 @@ class Text:
 
     def rows(
         self, start: Place, delimiter: str, width: int, columns: Columns, part: int, parts: int
-    ) -> Iterator["TextRows"]:
+    ) -> Iterator[TextRows]:
         """Share `part` of the rows from `start` on."""
         block = self._first
         if parts > 1 and self.source.direct:
@@ -87,14 +88,14 @@ class Text:
             return
         slots = np.full(width, -1)
         slots[list(columns.values())] = range(len(columns))
-        checked = 0
+        checked, mark = 0, DecimalMark(self.notes) if delimiter == ";" else None
         while True:
             spans, lines = np.empty((BATCH, len(columns), 2), np.int64), np.empty(BATCH, np.int64)
             status, count, end, fields = _scan(block, start, delimiter, width, slots, spans, lines)
             self._check_utf8(block, checked, start, min(end.at, block.size))
             start, checked = end, end.at
             if count:
-                yield TextRows(self, columns, block.data, spans[:count], lines[:count], delimiter)
+                yield TextRows(columns, block.data, spans[:count], lines[:count], self.where, mark)
             if status == scan.FULL:
                 continue
             if status == scan.DRAINED and block.final:
@@ -198,65 +199,3 @@ def _fault(status: int, fields: int, width: int, columns: Columns, spans: Array)
             "put quotes round a name that holds the delimiter, or give --delimiter"
         )
     return f"the row is longer than the limit of {scan.MAX_ROW:,} bytes, or has an open quote"
-
-
-@dataclass
-class TextRows(Rows):
-    text: Text
-    columns: Columns
-    data: Array
-    spans: Array  # by row, then by role
-    lines: Array
-    delimiter: str
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def where(self, row: int) -> str:
-        return self.text.where(int(self.lines[row]))
-
-    def names(self, *roles: str) -> Strings:
-        order = list(self.columns)
-        slots = [order.index(role) for role in roles]
-        spans = self.spans if list(roles) == order else self.spans.take(slots, axis=1)
-        return Strings(self.data, spans.reshape(-1, 2))
-
-    def numerals(self, role: str) -> Arrow:
-        numerals = self.names(role).to_arrow()
-        if self.delimiter == ";":
-            self._make_commas_points(role, numerals)
-        return numerals
-
-    def _make_commas_points(self, role: str, numerals: Arrow) -> None:
-        digits = np.frombuffer(numerals.buffers()[2], np.uint8)
-        commas = digits == ord(",")
-        if commas.any() and (points := digits == ord(".")).any():
-            ends = np.cumsum(self.names(role).lengths())
-            row = int(np.searchsorted(ends, points.argmax(), side="right"))
-            self.refuse(row, role, "has a point among decimal commas; drop marks of thousands")
-        digits[commas] = ord(".")
-
-    def _integers(self, role: str, wanted: str) -> Array:
-        integers = np.empty(len(self), np.uint64)
-        good = _parse_integers(self.data, self.spans, list(self.columns).index(role), integers)
-        if good < len(self):
-            self.refuse(good, role, f"is not {wanted}")
-        return integers
-
-
-@kernel
-def _parse_integers(data: Array, spans: Array, slot: int, integers: Array) -> int:
-    """Read plain digits, or 12.0 as a data frame writes 12. Returns how many rows were so."""
-    ten, most = np.uint64(10), np.uint64(2**64 - 1)
-    for row in range(len(spans)):
-        start, stop = spans[row, slot, 0], spans[row, slot, 1]
-        if stop - start > 2 and data[stop - 2] == ord(".") and data[stop - 1] == ord("0"):
-            stop -= 2
-        value = np.uint64(0)
-        for at in range(start, stop):
-            digit = np.uint64(data[np.uint64(at)]) - np.uint64(ord("0"))
-            if digit >= ten or (at - start >= 19 and value > (most - digit) // ten):
-                return row
-            value = value * ten + digit
-        integers[row] = value
-    return len(spans)

@@ -7,12 +7,14 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from rankd.backend.cpu import threads
 from rankd.errors import InputError, RankdError
 from rankd.formats import delimited
 from rankd.formats.labels import names_of
@@ -102,11 +104,11 @@ def _write_delimited(
     delimiter: str, file: IO[bytes], window: Ranks, labels: Labels | None
 ) -> list[str]:
     file.write(f"particle{delimiter}rank\n".encode())
-    guarded = 0
-    for names, ranks in _rows(window, labels):
-        text, formulas = delimited.lines(names, ranks, delimiter)
-        file.write(text)
-        guarded += formulas
+    guarded, pieces = 0, _rows(window, labels)
+    while several := list(islice(pieces, threads.count())):
+        for text, formulas in threads.run(lambda rows: delimited.lines(delimiter, *rows), several):
+            file.write(text)
+            guarded += formulas
     note = (
         f"put an apostrophe before {guarded:,} name{'s' * (guarded > 1)} that a spreadsheet "
         "would run as a formula; .parquet and .jsonl keep names untouched"

@@ -36,10 +36,10 @@ def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(function))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
-    """The address of `array[index]`, as a pointer to `to`."""
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, to: Any, k: int = 0) -> Any:
+    """The address of item `args[k + 1]` of the array `args[k]`, as a pointer to `to`."""
+    data = context.make_array(signature.args[k])(context, builder, args[k]).data
+    return builder.bitcast(builder.gep(data, [args[k + 1]]), to.as_pointer())
 
 
 @_operation
@@ -47,7 +47,7 @@ def load_word(_: Any, array: Any, index: Any) -> Any:
     """The eight bytes at `array[index]`, however they are aligned."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature.args[0], *args[:2], I64), align=1)
+        return builder.load(_pointer(context, builder, signature, args, I64), align=1)
 
     return types.uint64(array, types.intp), emit
 
@@ -57,9 +57,7 @@ def store_word(_: Any, array: Any, index: Any, word: Any) -> Any:
     """Write eight bytes at `array[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(
-            args[2], _pointer(context, builder, signature.args[0], *args[:2], I64), align=1
-        )
+        builder.store(args[2], _pointer(context, builder, signature, args, I64), align=1)
 
     return types.void(array, types.intp, types.uint64), emit
 
@@ -71,7 +69,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         shape = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        address = _pointer(context, builder, signature.args[0], *args[:2], I8)
+        address = _pointer(context, builder, signature, args, I8)
         builder.call(function, [address, I32(0), I32(3), I32(1)])
 
     return types.void(array, types.intp), emit
@@ -83,9 +81,7 @@ def matches(_: Any, array: Any, index: Any, byte: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(I8, LANES)
-        found = builder.load(
-            _pointer(context, builder, signature.args[0], *args[:2], vector), align=1
-        )
+        found = builder.load(_pointer(context, builder, signature, args, vector), align=1)
         first = builder.insert_element(vector(None), args[2], I32(0))
         wanted = builder.shuffle_vector(first, first, ir.VectorType(I32, LANES)(None))
         mask = builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(LANES))
@@ -100,9 +96,7 @@ def differs(_: Any, left: Any, at: Any, right: Any, there: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         wide = ir.IntType(8 * LANES)
-        sides = (
-            _pointer(context, builder, signature.args[k], *args[k : k + 2], wide) for k in (0, 2)
-        )
+        sides = (_pointer(context, builder, signature, args, wide, k) for k in (0, 2))
         return builder.icmp_unsigned("!=", *(builder.load(side, align=1) for side in sides))
 
     return types.boolean(left, types.intp, right, types.intp), emit

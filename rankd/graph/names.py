@@ -2,11 +2,13 @@
 
 import os
 import threading
+from functools import partial
 
 import numpy as np
 
 from rankd.errors import InputError
 from rankd.graph import name_index
+from rankd.graph.decimals import Decimals
 from rankd.graph.input import MAX_PARTICLES, Array
 from rankd.graph.name_index import ABSENT, HASHED, SLOT
 from rankd.graph.strings import Arrow, Strings, Texts
@@ -14,6 +16,7 @@ from rankd.graph.strings import Arrow, Strings, Texts
 __all__ = ["ABSENT", "Names"]
 
 PIECE = 1 << 17  # names probed at once
+MANY = 1 << 12  # names that are worth a short cut
 MAX_LOAD = 0.7
 
 
@@ -31,6 +34,7 @@ class Names:
         self._heap = np.empty(0, np.uint8)
         self._offsets = np.zeros(1, np.int64)
         self._slots = np.zeros(SLOT * 16, np.uint32)
+        self._decimals = Decimals()
 
     def __len__(self) -> int:
         return self._count
@@ -64,24 +68,30 @@ class Names:
 
     def _look_up(self, names: Strings, add: bool) -> Array:
         numbers = np.empty(len(names), np.uint32)
+        probe = partial(self._probe, names.data, add)
         for start in range(0, len(names), PIECE):
-            piece = slice(start, start + PIECE)
-            self._probe(names.data, names.spans[piece], add, numbers[piece])
+            spans = names.spans[start : start + PIECE]
+            with self._lock:
+                if len(spans) >= MANY and names[start].isdecimal():
+                    found = self._decimals.look_up(names.data, spans, self._count, probe)
+                else:
+                    found = probe(spans)
+            numbers[start : start + PIECE] = found
         return numbers
 
-    def _probe(self, data: Array, spans: Array, add: bool, numbers: Array) -> None:
+    def _probe(self, data: Array, add: bool, spans: Array) -> Array:
         """Most names have been met before, so a quick guess leaves few to search for."""
-        keys = np.empty(len(spans), np.uint64)
+        keys, numbers = np.empty(len(spans), np.uint64), np.empty(len(spans), np.uint32)
         name_index.make_keys(data, spans, self._secret, keys)
-        with self._lock:
-            name_index.guess(keys, self._slots, numbers)
-            if keys.max() >= HASHED:
-                name_index.confirm(data, spans, keys, self._heap, self._offsets, numbers)
-            rows = np.flatnonzero(numbers == ABSENT)
-            if add:
-                self._reserve(len(rows), int(np.diff(spans.take(rows, axis=0)).sum()))
-            store = self._slots, self._heap, self._offsets, self._count
-            self._count = name_index.settle(data, spans, keys, rows, *store, add, numbers)
+        name_index.guess(keys, self._slots, numbers)
+        if keys.max(initial=0) >= HASHED:
+            name_index.confirm(data, spans, keys, self._heap, self._offsets, numbers)
+        rows = np.flatnonzero(numbers == ABSENT)
+        if add:
+            self._reserve(len(rows), int(np.diff(spans.take(rows, axis=0)).sum()))
+        store = self._slots, self._heap, self._offsets, self._count
+        self._count = name_index.settle(data, spans, keys, rows, *store, add, numbers)
+        return numbers
 
     def _reserve(self, names: int, size: int) -> None:
         """Make room for so many more names, of `size` bytes in all."""
