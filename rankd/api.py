@@ -3,8 +3,10 @@
 from typing import Any, TypedDict, Unpack
 
 from rankd.engine import Engine
-from rankd.formats.objects import read_object, side_table
+from rankd.errors import InputError
+from rankd.formats.objects import is_dense, read_object, side_table
 from rankd.formats.options import ReadOptions
+from rankd.graph.names import Names
 from rankd.rank.settings import Settings
 from rankd.ranking import Ranking
 
@@ -44,15 +46,8 @@ def pagerank(
     `(sources, targets[, weights])`; an array or a list of links; a SciPy or CuPy sparse matrix;
     or a NetworkX graph. `personalize` maps particles to weights, or lists particles.
     """
-    seeds = side_table(personalize, "personalize", "particle", "weight")
-    return _rank(
-        graph,
-        options,
-        algorithm="pagerank",
-        weight=weight,
-        unweighted=unweighted,
-        personalize=seeds,
-    )
+    reading = {"weight": weight, "unweighted": unweighted}
+    return _rank(graph, options, personalize, algorithm="pagerank", **reading)
 
 
 def cyberrank(
@@ -65,17 +60,23 @@ def cyberrank(
     hold its own.
     """
     table = side_table(stakes, "stakes", "neuron", "stake")
-    return _rank(graph, options, algorithm="cyberrank", neuron=neuron, stakes=table)
+    return _rank(graph, options, None, algorithm="cyberrank", neuron=neuron, stakes=table)
 
 
-def _rank(graph: Any, options: Options, **reading: Any) -> Ranking:
+def _rank(graph: Any, options: Options, seeds: Any, **reading: Any) -> Ranking:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"{reading['algorithm']}() has no option {min(unknown)!r}")
     rest: dict[str, Any] = dict(options)
     backend, numbered = rest.pop("backend", "auto"), rest.pop("numbered", None)
-    vertices = side_table(rest.pop("vertices", None), "vertices", "name")
+    reading["vertices"] = side_table(rest.pop("vertices", None), "vertices", "name")
+    reading["personalize"] = side_table(seeds, "personalize", "particle", "weight")
     settings = Settings(**{key: rest.pop(key) for key in Settings.__annotations__ if key in rest})
-    links, kind = read_object(graph, ReadOptions(vertices=vertices, **reading, **rest), numbered)
+    links, kind = read_object(graph, ReadOptions(**reading, **rest), numbered)
     engine = Engine(links.algorithm, backend)
     engine.load(links)
+    if is_dense(seeds) and (isinstance(links.labels, Names) or len(seeds) != engine.particles):
+        raise InputError(
+            "personalize as an array needs numbered particles, and one weight for each; "
+            "pass a mapping from particles to weights"
+        )
     return Ranking(engine.rank(settings, links.seeds), links.labels, kind, links.notes)

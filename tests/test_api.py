@@ -120,11 +120,16 @@ def test_only_integer_arrays_are_particle_numbers():
 @pytest.mark.parametrize("graph", [(SOURCES, TARGETS, WEIGHTS), ROWS], ids=["numbered", "named"])
 @pytest.mark.parametrize(
     "seeds",
-    [{1: 2, 4: 2.0}, [1, 4], np.array([0, 1.0, 0, 0, 1]), pa.table({"node": [4, 1], "w": [3, 3]})],
-    ids=["mapping", "list", "dense", "table"],
+    [{1: 2, 4: 2.0}, [1, 4], pa.table({"node": [4, 1], "w": [3, 3]})],
+    ids=["mapping", "list", "table"],
 )
 def test_personalisation(graph, seeds):
     assert np.abs(pagerank(graph, personalize=seeds).values - exact([0, 1, 0, 0, 1])).sum() <= 1e-9
+
+
+def test_personalisation_by_particle_number():
+    ranking = pagerank((SOURCES, TARGETS, WEIGHTS), personalize=np.arange(5.0))
+    assert np.abs(ranking.values - exact(range(5))).sum() <= 1e-9
 
 
 def test_cyberrank_takes_stakes_in_any_form(backend):
@@ -178,6 +183,8 @@ def test_the_result_joins_back_to_a_frame_of_integer_ids(library):
         (lambda: pagerank([("a", "b"), ("b",)]), "each link"),
         (lambda: pagerank({"a": ["b"]}), "dict"),
         (lambda: pagerank(ROWS, personalize={"quince": 1}), "quince"),
+        (lambda: pagerank(ROWS, personalize=np.ones(5)), "mapping"),
+        (lambda: pagerank((SOURCES, TARGETS), personalize=np.ones(4)), "one weight for each"),
         (lambda: pagerank(ROWS, weight="w"), "--weight"),
         (lambda: cyberrank((SOURCES, TARGETS, NEURONS), [1, 2]), "neuron 2"),
         (lambda: cyberrank((SOURCES, TARGETS), [1]), "neurons"),

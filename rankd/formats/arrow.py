@@ -32,7 +32,7 @@ class ArrowTable(Table):
         return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
     def rows(self, columns: Columns, part: int = 0, parts: int = 1) -> Iterator[Rows]:
-        with explained(self.name):
+        with explained(self.name, UnicodeError):
             for before, batch in self._batches(list(columns.values()), part, parts):
                 for start in range(0, len(batch), BATCH):
                     arrays = dict(zip(columns, batch.slice(start, BATCH).columns, strict=True))
@@ -122,7 +122,7 @@ def from_batches(name: str, schema: Any, batches: Iterable[Any], shared: bool) -
 
 
 def open_arrow(source: Source) -> ArrowTable:
-    with explained(source.name):
+    with explained(source.name, UnicodeError):
         if source.head.startswith(b"ARROW1"):
             file = pa.ipc.open_file(_seekable(source))
             batches = map(file.get_batch, range(file.num_record_batches))
@@ -134,13 +134,14 @@ def open_arrow(source: Source) -> ArrowTable:
 def open_parquet(source: Source) -> ArrowTable:
     import pyarrow.parquet
 
-    with explained(source.name):
+    with explained(source.name, UnicodeError):
         file = pyarrow.parquet.ParquetFile(_seekable(source), buffer_size=1 << 20, pre_buffer=False)
         schema = file.schema_arrow
+        names = schema.names
 
     def share(columns: list[int], part: int, parts: int) -> Iterator[tuple[int, Any]]:
-        titles = [schema.names[column] for column in columns]
-        if any(schema.names.count(title) > 1 for title in titles):
+        titles = [names[column] for column in columns]
+        if any(names.count(title) > 1 for title in titles):
             raise InputError(f"{source.name} has two columns of one name")
         sizes = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
         dealt = parts if source.direct else 1

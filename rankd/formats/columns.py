@@ -17,8 +17,8 @@ def link_columns(table: Table, options: ReadOptions, algorithm: str) -> Columns:
     """The flags decide first, then the header's names, and then position."""
     if table.width < 2:
         raise InputError(
-            f"{table.name} has one column, and a link needs two, "
-            "with a comma, semicolon, tab, pipe or spaces between them"
+            f"{table.name} has one column at most, and a link needs two; "
+            "in text, a comma, semicolon, tab, pipe or spaces go between them"
         )
     columns = {role: _resolve(table, role, name) for role, name in given(options).items()}
     if len(set(columns.values())) < len(columns):

@@ -112,16 +112,8 @@ class Archive:
 
     @contextmanager
     def _open(self) -> Iterator[zipfile.ZipFile]:
-        with explained(str(self.path)):
-            try:
-                with zipfile.ZipFile(self.path) as archive:
-                    yield archive
-            except InputError:
-                raise
-            except _DAMAGE as error:
-                raise InputError(
-                    f"{self.path} is damaged, or no .npz file: {quote(error)}"
-                ) from error
+        with explained(str(self.path), *_DAMAGE), zipfile.ZipFile(self.path) as archive:
+            yield archive
 
     def _inspect(self, archive: zipfile.ZipFile, key: str, info: zipfile.ZipInfo) -> Member:
         inflation = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: MAX_DEFLATION}

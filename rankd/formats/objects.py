@@ -43,7 +43,7 @@ def read_object(graph: Any, options: ReadOptions, numbered: bool | None) -> tupl
     if hasattr(graph, "tocoo"):
         return _from_sparse(graph, options), pa.int64()
     columns = _columns(graph)[: 2 if options.unweighted else 3]
-    if numbered is not False and all(_is_integer_array(column) for column in columns[:2]):
+    if numbered is not False and all(_is_array(column, "iu") for column in columns[:2]):
         return _from_arrays(columns, 0, options), pa.int64()
     titles = ("source", "target", "neuron" if options.algorithm == "cyberrank" else "weight")
     return _from_table(_table("the links", dict(zip(titles, columns, strict=False))), options)
@@ -59,11 +59,16 @@ def side_table(given: Any, name: str, *titles: str) -> Path | Table | None:
         columns = [given if hasattr(given, "dtype") else list(map(str, given))]
     elif hasattr(given, "items"):
         columns = [list(map(str, given.keys())), [value for _, value in given.items()]]
-    elif name == "stakes" or getattr(getattr(given, "dtype", None), "kind", "") == "f":
+    elif name == "stakes" or is_dense(given):
         columns = [np.arange(len(given)), given]
     else:
         columns = [list(map(str, given))]
     return _table(name, dict(zip(titles, columns, strict=False)))
+
+
+def is_dense(seeds: Any) -> bool:
+    """Whether a personalisation is an array with a weight for each particle number."""
+    return _is_array(seeds, "f")
 
 
 def _paths(graph: Any) -> list[Path]:
@@ -77,9 +82,9 @@ def _is_frame(given: Any) -> bool:
     return hasattr(kind, "columns") or kind is pa.RecordBatchReader
 
 
-def _is_integer_array(column: Any) -> bool:
+def _is_array(column: Any, kinds: str) -> bool:
     is_array = isinstance(column, np.ndarray) or hasattr(column, "__cuda_array_interface__")
-    return is_array and column.dtype.kind in "iu"
+    return is_array and column.dtype.kind in kinds
 
 
 def _columns(graph: Any) -> list[Any]:
@@ -91,7 +96,7 @@ def _columns(graph: Any) -> list[Any]:
                 "(sources, targets, weights) as a tuple, and an adjacency matrix as a sparse one"
             )
         return [graph[:, 0], graph[:, 1]]
-    if isinstance(graph, Mapping) or not isinstance(graph, Iterable):
+    if isinstance(graph, dict) or not isinstance(graph, Iterable):
         raise InputError(f"cannot rank a {type(graph).__name__}: pass links, a table or a path")
     items = list(graph)
     of_arrays = all(hasattr(item, "dtype") or hasattr(item, "type") for item in items)

@@ -51,13 +51,13 @@ def is_pipe(path: object) -> bool:
 
 
 @contextmanager
-def explained(name: str) -> Iterator[None]:
+def explained(name: str, *damage: type[Exception]) -> Iterator[None]:
     """Turn what the system and Arrow raise while reading `name` into a message."""
     try:
         yield
     except (InputError, MemoryError):
         raise
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, pa.ArrowException, *damage) as error:
         if getattr(error, "errno", None):
             raise InputError(f"cannot read {name}: {os.strerror(error.errno or 0)}") from error
         detail = printable(str(error).partition("\n")[0][:200])
