@@ -18,6 +18,7 @@ from rankd.backend.base import download
 from rankd.cluster.base import Cluster
 from rankd.errors import InputError
 from rankd.graph import checks
+from rankd.graph.csr import Csr
 from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
 from rankd.graph.resident import Batch, Graph
 from rankd.merkle.tree import Tree
@@ -63,7 +64,7 @@ class Engine:
     def add_links(
         self, sources: Any, targets: Any, neurons: Any = None, weights: Any = None
     ) -> None:
-        """Adds numbered links, and any particles that they need. A refused batch changes nothing."""
+        """Adds numbered links, and the particles they need. A refused batch changes nothing."""
         with self._change():
             with self.cluster.agreed():
                 batch, *counts = self._checked(sources, targets, neurons, weights)
@@ -80,6 +81,19 @@ class Engine:
             with self.cluster.agreed():
                 batch, _, _ = self._checked(sources, targets, neurons, None)
             self._graph.remove(batch)
+
+    def remove_out_links(self, sources: Any) -> None:
+        """Removes every link that leaves one of these particles."""
+        sources, _ = checks.numbers(sources, "source particles")
+        with self._change():
+            self._graph.remove_out_links(sources)
+
+    def snapshot(self) -> tuple[Csr, range]:
+        """This shard's links, and the targets that its rows stand for. Changes leave them alone."""
+        if self._solver is None:
+            with self._change():
+                self._graph.settle()
+        return self._graph.csr, self._graph.owned
 
     def set_stakes(self, stakes: Any, neurons: Any = None) -> None:
         """Replaces all stakes, by neuron number, or those of `neurons`. Gaps then hold 0."""

@@ -28,7 +28,7 @@ DEFAULTS = {
     "cuda": ["hubs-3m", "hubs-30m", "rmat-20", "rmat-22", "flat-22", "rmat-24"],
 }
 NEW_LINKS, NEW_STAKES = 10_000, 1_000
-STEPS = 30
+STEPS = 100
 
 
 def require(holds, what):

@@ -17,7 +17,7 @@ NEURON = st.integers(0, graphs.NEURONS - 1)
 
 
 def histories(tags):
-    actions = st.sampled_from(["add", "add", "remove", "remove pairs", "rank"])
+    actions = st.sampled_from(["add", "add", "remove", "remove pairs", "remove sources", "rank"])
     return st.lists(st.tuples(actions, graphs.links(PARTICLES, tags, most=25)), max_size=8)
 
 
@@ -38,6 +38,10 @@ def test_cyberrank_depends_on_the_graph_alone(backend, history, stakes, changes)
         elif action == "remove pairs":
             engine.remove_links(*graphs.columns(batch)[:2])
             links = without_pairs(links, batch)
+        elif action == "remove sources":
+            sources = graphs.columns(batch[:2])[0]
+            engine.remove_out_links(sources)
+            links = [link for link in links if link[0] not in sources]
         else:
             engine.rank()
     engine.set_stakes(list(changes.values()), neurons=list(changes))

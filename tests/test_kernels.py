@@ -8,6 +8,7 @@ from cuda.bindings import nvrtc
 from rankd.backend.cpu import loops
 from rankd.backend.cuda import source
 
+KERNEL = re.compile(r"\nKERNEL (?:__launch_bounds__\(.*?\)\s)?(\w+)")
 FUSED = re.compile(r"\b(?:fma|mad)\.[\w.]*f64")
 FUSIBLE = re.compile(r"\b(?:add|sub|mul)\.f64")  # with no rounding mode, the assembler may fuse it
 
@@ -28,9 +29,7 @@ def compiled(module, options=source.OPTIONS, architecture="sm_90"):
 @pytest.mark.parametrize("module", source.MODULES)
 def test_every_kernel_compiles_with_no_fused_multiply_add(module, architecture):
     ptx = compiled(module, architecture=architecture)
-    assert set(re.findall(r"\.entry (\w+)", ptx)) == set(
-        re.findall(r"\nKERNEL (\w+)", source.text(module))
-    )
+    assert set(re.findall(r"\.entry (\w+)", ptx)) == set(KERNEL.findall(source.text(module)))
     assert not FUSED.search(ptx)
     assert not FUSIBLE.search(ptx)
 
@@ -44,5 +43,5 @@ def test_every_cpu_loop_has_a_cuda_twin():
     names = {
         name for name, loop in vars(loops).items() if hasattr(loop, "py_func") and name[0] != "_"
     }
-    assert names <= set(re.findall(r"\nKERNEL (\w+)", source.text("graph")))
+    assert names <= set(KERNEL.findall(source.text("graph")))
     assert "locate" in names

@@ -41,8 +41,8 @@ def rows(request):
 def test_cyberrank_adds_strictly_in_order(backend, rows):
     device = open_backend(backend)
     matrix, new = matrix_of(device, rows), device.xp.full(len(rows), np.nan)
-    matrix.cyberrank_step(device.xp.ones(len(rows) + 1), new, 1.0, 0.0)
-    change, sums = matrix.totals()[:, 0].view(np.float64).max(), list(map(reference.in_order, rows))
+    totals = matrix.cyberrank_step(device.xp.ones(len(rows) + 1), new, 1.0, 0.0)
+    change, sums = np.uint64(totals()[0]).view(np.float64), list(map(reference.in_order, rows))
     assert download(new).tolist() == sums
     assert change == max(abs(total - 1) for total in sums)
 
@@ -51,8 +51,8 @@ def test_pagerank_joins_runs_pairwise(backend, rows):
     device = open_backend(backend)
     matrix, xp, damping = matrix_of(device, rows), device.xp, 2.0**-20
     state = PageRankState(xp.zeros(len(rows)), xp.ones(len(rows)), None, damping)
-    matrix.pagerank_step(xp.full(len(rows) + 1, 4.0), xp.zeros(len(rows)), state, 0.0)
-    high, low, _, _ = matrix.totals().sum(axis=0).tolist()
+    totals = matrix.pagerank_step(xp.full(len(rows) + 1, 4.0), xp.zeros(len(rows)), state, 0.0)
+    high, low, _, _ = totals()
     sums = [reference.in_runs(4 * row) * damping for row in rows]
     assert download(state.rank).tolist() == sums
     assert (high << 31) + low == sum(int(total * 2**93) for total in sums)

@@ -5,9 +5,10 @@ back end has a kernel of the same name and arguments for the loop.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,9 @@ RUN = 64  # PageRank adds this many terms in order, then joins the runs pairwise
 HIGH_BITS, LOW_BITS = 62, 31  # the two limbs in which PageRank sums across particles
 GROUP_HEIGHT = 4  # leaves are hashed in subtrees of this height, whose insides are not kept
 LENGTH_CLASSES = 592  # row lengths below 2^40: exact up to 31, then 16 classes a doubling
+
+# Waits for a step to end, and gives its four u64 totals.
+Totals: TypeAlias = Callable[[], list[int]]
 
 
 @dataclass(frozen=True)
@@ -40,22 +44,20 @@ class PageRankState:
 
 
 class Matrix(ABC):
-    """Rows laid out for the product. A step may still be running when its call returns."""
+    """Rows laid out for the product. Two steps may be under way, and run in the order started."""
 
     @abstractmethod
-    def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> None:
-        """new = (the row's terms, added strictly in order) * damping + corrected."""
+    def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> Totals:
+        """new = (the row's terms, added strictly in order) * damping + corrected.
+
+        The first total is the bits of the largest change.
+        """
 
     @abstractmethod
-    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> None:
-        """rank = (the row's terms) * damping + teleport * jump, and new = rank / out."""
+    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> Totals:
+        """rank = (the row's terms) * damping + teleport * jump, and new = rank / out.
 
-    @abstractmethod
-    def totals(self) -> Array:
-        """Waits for the step, and gives its partial results as host rows of four u64.
-
-        Cyberrank: the bits of the largest change come first. PageRank: the high and low limbs
-        of the L1 change, then those of the rank of particles with no out-weight.
+        The totals are the two limbs of the L1 change, then of the rank that has no way out.
         """
 
 

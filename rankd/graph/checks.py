@@ -1,9 +1,12 @@
 """Turns what callers pass into arrays of the engine's types, or says what is wrong with it."""
 
+from collections.abc import Callable, Iterable
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
+from rankd.backend.cpu import threads
 from rankd.errors import InputError
 from rankd.graph.input import MAX_PARTICLES, Array
 
@@ -52,11 +55,18 @@ def _whole(values: Any, what: str, limit: int) -> tuple[Array, int]:
             raise InputError(f"{what} must be whole numbers, not {array.dtype}")
     if not len(array):
         return array, -1
-    smallest, largest = 0 if array.dtype.kind == "u" else int(array.min()), int(array.max())
+    smallest, largest = 0 if array.dtype.kind == "u" else _extreme(min, array), _extreme(max, array)
     if smallest < 0 or largest > limit:
         value = smallest if smallest < 0 else largest
         raise InputError(f"{what} must be from 0 to {limit}, but {value} is among them")
     return array, largest
+
+
+def _extreme(choose: Callable[[Iterable[int]], int], array: Array) -> int:
+    """The `min` or `max`. One core would take longer over a large host array than its upload."""
+    parts = threads.pieces(len(array) // 16, 1) if isinstance(array, np.ndarray) else 1
+    pieces = [array[start:stop] for start, stop in threads.spans(len(array), parts)]
+    return choose(map(int, threads.run(methodcaller(choose.__name__), pieces)))
 
 
 def _column(values: Any, what: str) -> Array:

@@ -66,9 +66,17 @@ class Csr:
         starts, stops = xp.unique(starts[found]), xp.unique(stops[found])
         ends = xp.cumsum(stops - starts)
         counting = xp.arange(int(ends[-1]))
-        return self._dropped(counting + (stops - ends)[xp.searchsorted(ends, counting, "right")])
+        return self.dropped(counting + (stops - ends)[xp.searchsorted(ends, counting, "right")])
 
-    def _dropped(self, positions: Array) -> "Csr":
+    def from_sources(self, sources: Array) -> Array:
+        """The positions of the links that leave any of the u32 `sources`."""
+        xp = self.backend.xp
+        wanted = xp.zeros(int(sources.max()) + 2 if len(sources) else 1, np.uint32)
+        wanted[sources] = 1
+        return xp.flatnonzero(self.backend.take(wanted, self.sources))
+
+    def dropped(self, positions: Array) -> "Csr":
+        """Without the links at these ascending positions."""
         xp = self.backend.xp
         kept = xp.ones(self.links, bool)
         kept[positions] = False

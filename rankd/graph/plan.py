@@ -10,11 +10,12 @@ Cyberrank's particles with no incoming link are the constants. All hold the same
 iterated vectors end with one slot for them, at `live`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 
 import numpy as np
 
-from rankd.backend.base import LENGTH_CLASSES, Matrix, Rows
+from rankd.backend.base import LENGTH_CLASSES, Matrix, Rows, Totals
 from rankd.graph.boundary import Boundary
 from rankd.graph.input import Array
 from rankd.graph.resident import Graph
@@ -46,19 +47,22 @@ class Plan:
             for rows in (self._inner_rows, self._edge_rows)
         )
 
-    def sweep(self, vector: Array, step: Callable[[Matrix], None], join: np.ufunc) -> Array:
-        """Runs `step` on every row, and joins the four totals of all shards.
+    def sweep(
+        self, vector: Array, step: Callable[[Matrix], Totals], join: Callable[[Iterable[int]], int]
+    ) -> Totals:
+        """Starts `step` on every row. The totals are joined over all shards.
 
         Rows that read no other shard are worked on while the boundary of `vector` arrives.
         """
         with self.boundary.refreshing(vector):
-            for matrix in self._inner:
-                step(matrix)
-        for matrix in self._edge:
-            step(matrix)
-        totals = [matrix.totals() for matrix in self._inner + self._edge]
-        own = join.reduce(np.concatenate([np.zeros((1, 4), np.uint64), *totals]))
-        return join.reduce(np.array(self.cluster.share(own.tolist()), np.uint64))
+            started = list(map(step, self._inner))
+        started += map(step, self._edge)
+
+        def joined() -> list[int]:
+            shards = self.cluster.share([totals() for totals in started])
+            return list(map(join, zip([0] * 4, *chain(*shards), strict=True)))
+
+        return joined
 
     def _row_kinds(self) -> Array:
         """The length class of each row. Rows that read only this shard come after the others."""

@@ -79,6 +79,12 @@ class Graph:
         batch = self._uploaded(self._delivered(batch), borrow=True)
         self.csr = self.csr.without(self._rows(batch), batch.sources, batch.tags)
 
+    def remove_out_links(self, sources: Array) -> None:
+        self.settle()
+        sources = self.backend.upload(sources[sources < self.particles])
+        if len(positions := self.csr.from_sources(sources)):
+            self.csr = self.csr.dropped(positions)
+
     def settle(self) -> None:
         """Merges the waiting links in, and evens out the shards."""
         if any(map(len, self._waiting)):
@@ -137,7 +143,7 @@ class Graph:
             return batch
         batch = Batch(*(None if column is None else download(column) for column in batch.columns))
         if any(self.cluster.share(batch.tags is not None)):
-            batch = _weighted(np, batch) if not self.by_neuron else _with_neurons(batch)
+            batch = _with_neurons(batch) if self.by_neuron else _weighted(np, batch)
         order, counts = balance.by_owner(self.bounds, batch.targets)
         return Batch(
             *(

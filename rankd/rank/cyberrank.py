@@ -1,8 +1,11 @@
 """go-cyber's consensus rank, to the bit. docs/algorithms.md gives the definition."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from rankd.backend.base import download
+from rankd.backend.base import Totals, download
 from rankd.errors import ConvergenceError, InputError
 from rankd.graph.input import Array
 from rankd.graph.plan import Plan
@@ -11,6 +14,7 @@ from rankd.rank.settings import Progress, Settings, Solution
 
 TOLERANCE = 1e-3
 SCALE = 1e15
+FAR = 4  # a change this many times the tolerance seldom falls within it in one step
 
 
 class Cyberrank:
@@ -20,6 +24,7 @@ class Cyberrank:
         shares = self._shares(stakes, counted if degrees is None else degrees)
         self.plan = Plan(graph, lonely_are_constant=True)
         self._lonely = sum(graph.cluster.share(self.plan.lonely))
+        self._all_gpus = all(graph.cluster.share(graph.backend.name == "cuda"))
         columns = self.plan.boundary.columns()
         if float((shares.astype(np.float64) * counted).sum()) >= 2.0**63:
             self._refuse_overflow(columns, shares)
@@ -29,31 +34,43 @@ class Cyberrank:
         plan, n, d = self.plan, self.plan.particles, settings.damping
         if n == 0:
             return Solution(self._backend.xp.empty(0, np.uint64), iterations=0, products=0)
-        tolerance = settings.tolerance or TOLERANCE
         base = (1 - d) / n
         corrected = d * (base * (self._lonely / n)) + base
-        rank, new = self._backend.xp.full((2, plan.live + 1), base)
-        steps = 0
-        for steps in range(1, settings.limit + 1):
-            change = self._step(rank, new, d, corrected)
-            rank, new = new, rank
-            progress(steps, change)
-            if settings.iterations is None and change <= tolerance:
-                break
-        else:
-            if settings.iterations is None:
-                raise ConvergenceError(
-                    f"ranks still change by {change:.3g} after {steps} iterations, above the "
-                    f"tolerance of {tolerance:g}: raise --max-iterations or --tolerance"
-                )
-        values = self._backend.take((rank * SCALE).astype(np.uint64), plan.slots)
+        vectors = tuple(self._backend.xp.full((2, plan.live + 1), base))
+
+        def start(step: int) -> Totals:
+            rank, new = vectors[step % 2], vectors[1 - step % 2]
+            return plan.sweep(rank, lambda rows: rows.cyberrank_step(rank, new, d, corrected), max)
+
+        steps = self._iterate(start, settings, progress)
+        values = self._backend.take((vectors[steps % 2] * SCALE).astype(np.uint64), plan.slots)
         return Solution(values, iterations=steps, products=steps)
 
-    def _step(self, rank: Array, new: Array, damping: float, corrected: float) -> float:
-        totals = self.plan.sweep(
-            rank, lambda rows: rows.cyberrank_step(rank, new, damping, corrected), np.maximum
+    def _iterate(
+        self, start: Callable[[int], Totals], settings: Settings, progress: Progress
+    ) -> int:
+        """Steps until the change is within the tolerance, and gives the number of steps.
+
+        Far from the end, GPUs get the next step before the last one's change is known, so that
+        they never wait for the host. A step too many writes only to the vector not published.
+        """
+        fixed = settings.iterations is not None
+        tolerance = -math.inf if fixed else settings.tolerance or TOLERANCE
+        change, ahead = 0.0, None
+        for step in range(settings.limit):
+            totals = ahead or start(step)
+            far = change > FAR * tolerance and step + 1 < settings.limit
+            ahead = start(step + 1) if far and self._all_gpus else None
+            change = float(np.uint64(totals()[0]).view(np.float64))
+            progress(step + 1, change)
+            if change <= tolerance:
+                return step + 1
+        if fixed:
+            return settings.limit
+        raise ConvergenceError(
+            f"ranks still change by {change:.3g} after {settings.limit} iterations, above the "
+            f"tolerance of {tolerance:g}: raise --max-iterations or --tolerance"
         )
-        return float(totals.view(np.float64)[0])
 
     def _count_links(self, neurons: int) -> Array:
         """Each neuron's links, over all shards."""

@@ -62,10 +62,9 @@ class PageRank:
     ) -> tuple[float, float]:
         """One product: the L1 change, and the rank now held by particles with no out-weight."""
         totals = self.plan.sweep(
-            flow, lambda rows: rows.pagerank_step(flow, new, state, jump), np.add
-        )
-        change, dangling = totals.reshape(2, 2).tolist()
-        return _from_limbs(*change), _from_limbs(*dangling)
+            flow, lambda rows: rows.pagerank_step(flow, new, state, jump), sum
+        )()
+        return _from_limbs(*totals[:2]), _from_limbs(*totals[2:])
 
     def _bound(self, change: float, damping: float, steps: int) -> float:
         drift = 1 + 2 * (steps + 1) * self._step_error  # of the total rank, and of this formula

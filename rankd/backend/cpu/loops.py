@@ -7,7 +7,7 @@ import numpy as np
 from numpy import uint64 as u64
 
 from rankd.backend.base import LENGTH_CLASSES
-from rankd.backend.cpu.jit import kernel
+from rankd.backend.cpu.jit import AHEAD, kernel, prefetch
 from rankd.graph.input import Array
 
 ONE = u64(1)
@@ -17,6 +17,7 @@ ONE = u64(1)
 def take(start: int, stop: int, table: Array, index: Array, taken: Array) -> None:
     last = u64(len(table) - 1)
     for k in range(u64(start), u64(stop)):
+        prefetch(table, index[min(k + AHEAD, u64(stop - 1))])
         taken[k] = table[min(u64(index[k]), last)]
 
 
@@ -140,6 +141,7 @@ def pair_weights(
 ) -> None:
     """A pair's weight on its first link, and 0, which adds nothing, on its other links."""
     for k in range(u64(start), u64(stop)):
+        prefetch(out, columns[min(k + AHEAD, u64(stop - 1))])
         column, pair = columns[k], u64(0)
         if k == 0 or columns[k - ONE] != column or row_starts[k]:
             pair, other = shares[neurons[k]], k + ONE
@@ -152,6 +154,7 @@ def pair_weights(
 @kernel
 def tally(start: int, stop: int, totals: Array, index: Array, amounts: Array, picks: Array) -> None:
     for k in range(u64(start), u64(stop)):
+        prefetch(totals, index[min(k + AHEAD, u64(stop - 1))])
         if amounts is None:
             totals[index[k]] += ONE
         else:

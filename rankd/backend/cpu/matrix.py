@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 from numpy import uint64 as u64
 
-from rankd.backend.base import HIGH_BITS, LOW_BITS, RUN, Matrix, PageRankState, Rows
+from rankd.backend.base import HIGH_BITS, LOW_BITS, RUN, Matrix, PageRankState, Rows, Totals
 from rankd.backend.cpu import threads
-from rankd.backend.cpu.jit import kernel
+from rankd.backend.cpu.jit import AHEAD, kernel, prefetch
 from rankd.graph.input import Array
 
 ONE = u64(1)
@@ -31,28 +31,26 @@ class CpuMatrix(Matrix):
         self._spans = list(pairwise(cuts.tolist()))
         self._columns = self._arrange(rows, columns, np.uint32(spare))
         self._weights = None if weights is None else self._arrange(rows, weights, np.inf)
-        self._totals = np.zeros((1, 4), np.uint64)
 
-    def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> None:
+    def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> Totals:
         matrix = self._starts, self._columns, self._weights
         own = rank[self._slots], new[self._slots]
         changes = threads.over(_cyberrank, self._spans, *matrix, rank, *own, damping, corrected)
-        self._totals = np.array([[max(changes), 0, 0, 0]], np.float64).view(np.uint64)
+        return lambda: [int(np.float64(max(changes)).view(np.uint64)), 0, 0, 0]
 
-    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> None:
+    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> Totals:
         matrix = self._starts, self._columns, self._weights
         own = [
             None if vector is None else vector[self._slots]
             for vector in (new, state.rank, state.out, state.teleport)
         ]
         sums = threads.over(_pagerank, self._spans, *matrix, flow, *own, state.damping, jump)
-        self._totals = np.array(sums, np.uint64)
-
-    def totals(self) -> Array:
-        return self._totals
+        return lambda: list(map(sum, zip(*sums, strict=True)))
 
     def _arrange(self, rows: Rows, items: Array, most: object) -> Array:
-        arranged = np.empty(int(self._starts[-1]), items.dtype)
+        arranged = np.zeros(
+            self._starts[-1] + AHEAD, items.dtype
+        )  # the end is only prefetched from
         layout = rows.offsets, rows.order, self._starts
         threads.over(_copy_rows, self._spans, *layout, items, most, arranged)
         return arranged
@@ -103,6 +101,7 @@ def _copy_rows(
 def _sum_in_order(start: u64, stop: u64, columns: Array, weights: Array, vector: Array) -> float:
     total = 0.0
     for k in range(start, stop):
+        prefetch(vector, columns[k + AHEAD])
         total += vector[columns[k]] if weights is None else vector[columns[k]] * weights[k]
     return total
 

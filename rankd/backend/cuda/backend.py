@@ -10,11 +10,13 @@ import cupyx
 import numpy as np
 
 from rankd.backend.base import Backend, Matrix, Rows
+from rankd.backend.cpu import threads
 from rankd.backend.cuda.launch import blocks_for, launch, loop_blocks
 from rankd.backend.cuda.matrix import CudaMatrix
 from rankd.errors import BackendError
 from rankd.graph.input import Array
 
+STAGE_BYTES = 1 << 22
 HASH_THREADS = 64  # small blocks spread a few thousand subtrees evenly over the processors
 CACHING_BLOCKS = 8  # a processor, for loops whose blocks each keep a table in shared memory
 
@@ -28,7 +30,6 @@ class CudaBackend(Backend):
             self.device = place % cupy.cuda.runtime.getDeviceCount()
             with self.active():
                 self._model, self.gpu = _try_device(self.device)
-                self._hub_stream = cupy.cuda.Stream(non_blocking=True, priority=-1)
         except BackendError:
             raise
         except Exception as error:  # the driver, the runtime and NVRTC each have their own
@@ -59,7 +60,22 @@ class CudaBackend(Backend):
             ) from error
 
     def upload(self, array: Array) -> Array:
-        return cupy.ascontiguousarray(cupy.asarray(array, blocking=True))
+        if not isinstance(array, np.ndarray) or array.nbytes < 2 * STAGE_BYTES:
+            return cupy.ascontiguousarray(cupy.asarray(array))
+        uploaded = cupy.empty(len(array), array.dtype)
+        self.wait()  # the threads use their own streams, and the memory may still be in use
+
+        def stage(span: tuple[int, int]) -> None:
+            source, target = array[slice(*span)], uploaded[slice(*span)]
+            with cupy.cuda.Device(self.device), cupy.cuda.Stream.ptds as stream:
+                pinned = self.host_twin(target)
+                pinned[:] = source
+                target.set(pinned)
+                stream.synchronize()
+
+        # One core copies into pinned memory far slower than the bus can take it from there.
+        threads.run(stage, threads.spans(len(array), blocks_for(array.nbytes, STAGE_BYTES)))
+        return uploaded
 
     def host_twin(self, array: Array) -> Array:
         return cupyx.empty_like_pinned(array) if len(array) else np.empty(0, array.dtype)
@@ -69,6 +85,7 @@ class CudaBackend(Backend):
             return
         if isinstance(source, np.ndarray):
             target.set(source)
+            self.wait()  # the caller is free to reuse the host memory
         else:
             source.get(out=target)
 
@@ -99,7 +116,7 @@ class CudaBackend(Backend):
         _with_tables("raise_to", len(index), totals, index, amounts)
 
     def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
-        return CudaMatrix(rows, columns, weights, spare, self._hub_stream)
+        return CudaMatrix(rows, columns, weights, spare)
 
     def hash_groups(self, values: Array, hashes: Array) -> None:
         _hash("hash_groups", values, hashes)
@@ -110,7 +127,7 @@ class CudaBackend(Backend):
 
 @cache
 def _try_device(device: int) -> tuple[str, str]:
-    """Compiles and runs a kernel, which fails where the GPU is of no use, and gives its model and bus."""
+    """The GPU's model and bus, once it has proved able to compile and run a kernel."""
     marks = cupy.zeros(1, bool)
     launch("graph", "mark", 1, 1, cupy.zeros(1, np.uint32), marks)
     marks.get()

@@ -1,4 +1,7 @@
-// A cyberrank step. Every row's terms are added strictly in order, or to the same effect.
+// A cyberrank step, in one launch. Every row's terms are added strictly in order, or to the same effect.
+
+constexpr int WARPS = THREADS / WARP;
+static_assert(WARPS * BATCH == RUN, "a block holds a whole hub slice in its registers");
 
 struct CyberrankStep {
     const double* rank;
@@ -9,47 +12,33 @@ struct CyberrankStep {
     INLINE u64 finish(i64 slot, double sum) const {
         double value = sum * damping + corrected;
         next[slot] = value;
-        return __double_as_longlong(fabs(value - rank[slot]));
+        return __double_as_longlong(fabs(value - read_once(rank + slot)));
     }
 };
 
-// All warps of the block fetch terms at once, then hand the running sums on in turn.
-INLINE double relay_sum(const Matrix& m, const double* rank, i64 line, int width) {
-    constexpr int WARPS = THREADS / WARP;
-    __shared__ double sums[WARP];
-    if (warp_id() == 0) sums[lane_id()] = 0;
-    for (int done = 0; done < width; done += WARPS * BATCH) {
-        double terms[BATCH];
-        int own = done + warp_id() * BATCH;
-        load_terms(m, rank, line + own, width - own, terms);
-        for (int turn = 0; turn < WARPS && done + turn * BATCH < width; turn++) {
-            if (turn == warp_id()) {
-                double sum = sums[lane_id()];
+// Each warp has fetched a batch of the same lines. They add them to the running sums in turn.
+template <int SUMS>
+INLINE void relay(double (&sums)[SUMS][WARP], const double (&terms)[BATCH], int lines) {
+    for (int turn = 0; turn < WARPS && turn * BATCH < lines; turn++) {
+        if (turn == warp_id()) {
 #pragma unroll
-                for (int i = 0; i < BATCH; i++) sum += terms[i];
-                sums[lane_id()] = sum;
-            }
-            __syncthreads();
+            for (int s = 0; s < SUMS; s++) sums[s][lane_id()] = add_batch(sums[s][lane_id()], terms);
         }
+        __syncthreads();
     }
-    return sums[lane_id()];
 }
 
-KERNEL cyberrank_rows(Matrix m, CyberrankStep step, Span<u64> totals) {
-    u64 change = 0;
-    if (blockIdx.x < m.wide_slices) {
-        double sum = relay_sum(m, step.rank, m.first_line(blockIdx.x), m.width(blockIdx.x));
-        if (warp_id() > 0) return;
-        if (m.row(blockIdx.x) < m.rows) change = step.finish(m.first_slot + m.row(blockIdx.x), sum);
-    } else {
-        FOR_EACH_WARP(task, m.wide_slices, m.slices - m.wide_slices) {
-            i64 slice = m.wide_slices + task;
-            double sum = sum_in_order(m, step.rank, m.first_line(slice), m.width(slice));
-            if (m.row(slice) < m.rows) change = max(change, step.finish(m.first_slot + m.row(slice), sum));
-        }
+INLINE u64 wide_slice(const Matrix& m, const CyberrankStep& step, i64 slice) {
+    __shared__ double sums[1][WARP];
+    if (warp_id() == 0) sums[0][lane_id()] = 0;
+    i64 line = m.first_line(slice) + warp_id() * BATCH;
+    for (int left = m.width(slice); left > 0; left -= RUN, line += RUN) {
+        double terms[BATCH];
+        load_terms(m, step.rank, line, left - warp_id() * BATCH, terms);
+        relay(sums, terms, left);
     }
-    change = warp_max(change);
-    if (lane_id() == 0) atomicMax(bucket(totals), change);
+    if (warp_id() > 0 || m.row(slice) >= m.rows) return 0;
+    return step.finish(m.first_slot + m.row(slice), sums[0][lane_id()]);
 }
 
 // Hub rows.
@@ -66,6 +55,10 @@ struct Leap {
     u64 even, odd;  // what it adds to the bits of a sum that is even, or odd
     i64 exponent;   // of the sums that it is good for; -1 for none
 
+    // Past the L1 cache, which does not see what other blocks write.
+    static INLINE Leap read(const Leap* leap) {
+        return {__ldcg(&leap->even), __ldcg(&leap->odd), __ldcg(&leap->exponent)};
+    }
     INLINE u64 from(u64 bits) const { return bits & 1 ? odd : even; }
     INLINE Leap of_lane(int lane) const {
         return {__shfl_sync(WHOLE_WARP, even, lane), __shfl_sync(WHOLE_WARP, odd, lane),
@@ -81,62 +74,6 @@ struct Leap {
         return holds;
     }
 };
-
-struct HubScratch {
-    double* terms;       // laid out as the hub slices are
-    double* run_sums;    // within the slice, up to and including each run
-    double* slice_sums;
-    Leap* run_leaps;
-    Leap* slice_leaps;
-};
-
-// Gathers the terms, and sums them roughly for the guesses. A warp a slice.
-KERNEL hub_terms(Matrix m, CyberrankStep step, HubScratch scratch) {
-    FOR_EACH_WARP(slice, 0, m.hub_slices) {
-        double sum = 0, terms[BATCH];
-        for (i64 line = slice * RUN; line < (slice + 1) * RUN; line += BATCH) {
-            load_terms(m, step.rank, line, BATCH, terms);
-#pragma unroll
-            for (int i = 0; i < BATCH; i++) sum += scratch.terms[(line + i) * WARP + lane_id()] = terms[i];
-        }
-        scratch.run_sums[slice * WARP + lane_id()] = sum = warp_prefix(sum);
-        if (lane_id() == WARP - 1) scratch.slice_sums[slice] = sum;
-    }
-}
-
-// Tries each run from both starts, and joins a slice's 32 leaps into one. A warp a slice.
-KERNEL hub_leaps(Matrix m, HubScratch scratch) {
-    int lane = lane_id();
-    FOR_EACH_WARP(slice, 0, m.hub_slices) {
-        double guess = lane ? scratch.run_sums[slice * WARP + lane - 1] : 0.0, earlier = 0;
-        for (i64 s = m.first_hub_slice(m.hub_of(slice)) + lane; s < slice; s += WARP) {
-            earlier += scratch.slice_sums[s];
-        }
-        i64 exponent = __double_as_longlong(guess + warp_sum(earlier)) >> FRACTION_BITS;
-        i64 start = exponent << FRACTION_BITS, too_far = 1ll << FRACTION_BITS;
-        double even = __longlong_as_double(start), odd = __longlong_as_double(start + 1);
-#pragma unroll 16
-        for (int i = 0; i < RUN; i++) {
-            double term = read_once(&scratch.terms[(slice * RUN + i) * WARP + lane]);
-            even += term, odd += term;
-        }
-        Leap leap = {(u64)min(__double_as_longlong(even) - start, too_far),
-                     (u64)min(__double_as_longlong(odd) - start - 1, too_far), exponent};
-        scratch.run_leaps[slice * WARP + lane] = leap;
-        for (int gap = 1; gap < WARP; gap *= 2) leap = leap.then(leap.of_lane(lane + gap));
-        if (lane == 0) scratch.slice_leaps[slice] = leap;
-    }
-}
-
-// Every lane of the warp takes the same path through these two, and holds the same sum.
-INLINE u64 walk_run(const HubScratch& scratch, i64 slice, int run, u64 bits) {
-    double sum = __longlong_as_double(bits), terms[RUN / WARP];
-#pragma unroll
-    for (int i = 0; i < RUN / WARP; i++) terms[i] = scratch.terms[(slice * RUN + i * WARP + lane_id()) * WARP + run];
-#pragma unroll
-    for (int i = 0; i < RUN; i++) sum += __shfl_sync(WHOLE_WARP, terms[i / WARP], i % WARP);
-    return __double_as_longlong(sum);
-}
 
 // Takes the lanes' `count` leaps in order, calling `walk` for each that does not hold. A prefix scan
 // of the leaps still to come finds the first such.
@@ -160,19 +97,106 @@ INLINE u64 follow(Leap own, int count, u64 bits, Walk walk) {
     return bits;
 }
 
-// A warp a hub.
-KERNEL hub_rows(Matrix m, CyberrankStep step, HubScratch scratch, Span<u64> totals) {
-    FOR_EACH_WARP(hub, 0, m.hubs) {
-        u64 bits = 0;
-        i64 end = m.first_hub_slice(hub + 1);
-        for (i64 first = m.first_hub_slice(hub); first < end; first += WARP) {
-            Leap own = scratch.slice_leaps[min(first + lane_id(), end - 1)];
-            bits = follow(own, min(end - first, (i64)WARP), bits, [&](int lane, u64 before) {
-                i64 slice = first + lane;
-                return follow(scratch.run_leaps[slice * WARP + lane_id()], WARP, before,
-                              [&](int run, u64 sum) { return walk_run(scratch, slice, run, sum); });
-            });
-        }
-        if (lane_id() == 0) atomicMax(bucket(totals), step.finish(m.first_slot + hub, __longlong_as_double(bits)));
+struct Hubs {
+    u32* counters;       // each hub's finished slices, then the slices begun; they wrap round to 0
+    double* slice_sums;  // rough, and signed as `sign` once written in this step
+    Leap *run_leaps, *slice_leaps;
+    double sign;  // alternates from step to step
+};
+
+// Every lane takes the same path, and holds the same sum.
+INLINE u64 walk_run(const Matrix& m, const double* rank, i64 slice, int run, u64 bits) {
+    double sum = __longlong_as_double(bits), terms[RUN / WARP];
+#pragma unroll
+    for (int i = 0; i < RUN / WARP; i++) {
+        i64 at = (slice * RUN + i * WARP + lane_id()) * WARP + run;
+        terms[i] = rank[m.columns[at]] * m.weights[at];
     }
+#pragma unroll
+    for (int i = 0; i < RUN; i++) sum += __shfl_sync(WHOLE_WARP, terms[i / WARP], i % WARP);
+    return __double_as_longlong(sum);
+}
+
+INLINE double walk_hub(const Matrix& m, const double* rank, const Hubs& hubs, i64 first, i64 end) {
+    u64 bits = 0;
+    for (; first < end; first += WARP) {
+        Leap own = Leap::read(&hubs.slice_leaps[min(first + lane_id(), end - 1)]);
+        bits = follow(own, min(end - first, (i64)WARP), bits, [&](int lane, u64 before) {
+            i64 slice = first + lane;
+            auto walk = [&](int run, u64 sum) { return walk_run(m, rank, slice, run, sum); };
+            return follow(Leap::read(&hubs.run_leaps[slice * WARP + lane_id()]), WARP, before, walk);
+        });
+    }
+    return __longlong_as_double(bits);
+}
+
+// Roughly what the row sums to before each lane's run. This waits for the hub's earlier slices.
+INLINE double guess_start(const Hubs& hubs, i64 first, i64 slice, double run_sum) {
+    volatile double* published = hubs.slice_sums;
+    double prefix = warp_prefix(run_sum), earlier = 0;
+    if (lane_id() == WARP - 1) published[slice] = copysign(prefix, hubs.sign);
+    __syncwarp();
+    for (i64 other = first + lane_id(); other < slice; other += WARP) {
+        double sum = published[other];
+        while (copysign(1.0, sum) != hubs.sign) sum = published[other];
+        earlier += fabs(sum);
+    }
+    prefix = __shfl_up_sync(WHOLE_WARP, prefix, 1);
+    return warp_sum(earlier) + (lane_id() ? prefix : 0.0);
+}
+
+// Works out a slice's leaps. The block that finishes a hub's last slice walks the hub.
+INLINE u64 hub_slice(const Matrix& m, const CyberrankStep& step, const Hubs& hubs) {
+    __shared__ double rough[WARPS][WARP], sums[2][WARP];
+    __shared__ u32 ticket;
+    // Slices go out in the order in which blocks start, so none waits for one that has not.
+    if (threadIdx.x == 0) ticket = atomicInc(&hubs.counters[m.hubs], m.hub_slices - 1);
+    __syncthreads();
+    int lane = lane_id();
+    i64 slice = ticket, hub = m.hub_of_slice[slice], first = m.first_hub_slice(hub), start = 0;
+    double terms[BATCH];
+    load_terms(m, step.rank, slice * RUN + warp_id() * BATCH, BATCH, terms);
+    rough[warp_id()][lane] = add_batch(0, terms);
+    __syncthreads();
+    if (warp_id() == 0) {
+        double run_sum = 0;
+        for (int warp = 0; warp < WARPS; warp++) run_sum += rough[warp][lane];
+        start = __double_as_longlong(guess_start(hubs, first, slice, run_sum)) >> FRACTION_BITS << FRACTION_BITS;
+        sums[0][lane] = __longlong_as_double(start), sums[1][lane] = __longlong_as_double(start + 1);
+    }
+    relay(sums, terms, RUN);
+    if (warp_id() > 0) return 0;
+
+    auto gain = [&](int odd) { return (u64)min(__double_as_longlong(sums[odd][lane]) - start - odd, 1ll << FRACTION_BITS); };
+    Leap leap = hubs.run_leaps[slice * WARP + lane] = {gain(0), gain(1), start >> FRACTION_BITS};
+    for (int gap = 1; gap < WARP; gap *= 2) leap = leap.then(leap.of_lane(lane + gap));
+    if (lane == 0) hubs.slice_leaps[slice] = leap;
+
+    i64 end = m.first_hub_slice(hub + 1);
+    __threadfence();
+    __syncwarp();
+    bool last = lane == 0 && atomicInc(&hubs.counters[hub], end - first - 1) == end - first - 1;
+    if (!__any_sync(WHOLE_WARP, last)) return 0;
+    __threadfence();
+    double sum = walk_hub(m, step.rank, hubs, first, end);
+    return last ? step.finish(m.first_slot + hub, sum) : 0;
+}
+
+// The longest chains of work start first: hub slices, wide slices, then the narrow ones.
+KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS) cyberrank_step(Matrix m, CyberrankStep step, Hubs hubs, Span<u64> totals) {
+    u64 change = 0;
+    if (blockIdx.x < m.hub_slices) {
+        change = hub_slice(m, step, hubs);
+    } else if (blockIdx.x < m.hub_slices + m.wide_slices) {
+        change = wide_slice(m, step, blockIdx.x - m.hub_slices);
+    } else {
+        FOR_EACH_WARP(task, m.hub_slices + m.wide_slices, m.slices - m.wide_slices) {
+            i64 slice = m.wide_slices + task;
+            double sum = sum_in_order(m, step.rank, m.first_line(slice), m.width(slice));
+            if (m.row(slice) < m.rows) change = max(change, step.finish(m.first_slot + m.row(slice), sum));
+        }
+    }
+    // Atomics on one address queue up. A stale reading only costs one that was not needed.
+    change = warp_max(change);
+    if (lane_id() == 0 && change > totals[0]) atomicMax(&totals[0], change);
 }

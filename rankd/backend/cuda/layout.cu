@@ -29,8 +29,8 @@ KERNEL arrange(Matrix m, Span<i64> offsets, Span<u32> order, Span<u32> columns, 
             for (int i = 0; i < BATCH; i++) {
                 if (batch + i >= width) break;
                 i64 at = (line + batch + i) * WARP + lane_id();
-                const_cast<u32*>(m.columns)[at] = column[i];
-                if (weights.data) const_cast<double*>(m.weights)[at] = weight[i];
+                m.columns[at] = column[i];
+                if (weights.data) m.weights[at] = weight[i];
             }
         }
     };
@@ -42,7 +42,8 @@ KERNEL arrange(Matrix m, Span<i64> offsets, Span<u32> order, Span<u32> columns, 
         if (task >= m.hub_slices) {
             copy_rows(task - m.hub_slices + m.wide_slices, 0, BATCH);
         } else {
-            i64 hub = m.hub_of(task), run = (task - m.first_hub_slice(hub)) * WARP + lane_id();
+            i64 hub = m.hub_of_slice[task] = lower_bound(m.lines, 0, m.hubs, task * RUN + 1) - 1;
+            i64 run = (task - m.first_hub_slice(hub)) * WARP + lane_id();
             copy(hub, run * RUN, task * RUN, RUN, 0, BATCH);
         }
     }

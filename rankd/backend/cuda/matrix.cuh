@@ -9,8 +9,9 @@
 
 struct Matrix {
     const i64* lines;  // where each hub starts, then each slice of other rows, then the end
-    const u32* columns;
-    const double* weights;  // null: all 1
+    u32* hub_of_slice;
+    u32* columns;
+    double* weights;
     i64 rows, hubs, hub_slices;
     i64 wide_slices, slices;  // of rows that are not hubs
     i64 first_slot;
@@ -19,37 +20,52 @@ struct Matrix {
     INLINE int width(i64 slice) const { return lines[hubs + slice + 1] - lines[hubs + slice]; }
     INLINE i64 row(i64 slice) const { return hubs + slice * WARP + lane_id(); }
     INLINE i64 first_hub_slice(i64 hub) const { return lines[hub] / RUN; }
-    INLINE i64 hub_of(i64 hub_slice) const {
-        return lower_bound(lines, 0, hubs, hub_slice * RUN + 1) - 1;
-    }
 };
 
 constexpr int BATCH = 8;  // reads in flight in each thread
+constexpr int RESIDENT_BLOCKS = 4;  // a processor, at least: this caps the registers
 
 // The matrix is read once a step, so it should not push the vector out of the caches.
 template <class T>
 INLINE T read_once(const T* address) { return __ldcs(address); }
+INLINE double read_often(const double* address) { return __ldg(address); }
 
 // This lane's terms on the lines from `line`. Those from the `count`th on are 0.
+template <bool WEIGHTED = true>
 INLINE void load_terms(const Matrix& m, const double* vector, i64 line, int count,
                        double (&terms)[BATCH]) {
     i64 first = line * WARP + lane_id();
     u32 columns[BATCH];
+    double weights[BATCH];
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) columns[i] = i < count ? read_once(m.columns + first + i * WARP) : 0;
+    for (int i = 0; i < BATCH; i++) {
+        columns[i] = i < count ? read_once(m.columns + first + i * WARP) : 0;
+        weights[i] = WEIGHTED && i < count ? read_once(m.weights + first + i * WARP) : 1.0;
+    }
+    // No slot has all bits set. The branch keeps the assembler from waiting for some of those reads
+    // before it has issued the rest.
+    u32 all = ~0u;
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) terms[i] = i < count ? __ldg(vector + columns[i]) : 0.0;
-    if (!m.weights) return;
+    for (u32 column : columns) all &= column;
+    if (all == ~0u) __trap();
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) terms[i] *= i < count ? read_once(m.weights + first + i * WARP) : 0.0;
+    for (int i = 0; i < BATCH; i++) terms[i] = i < count ? read_often(vector + columns[i]) : 0.0;
+#pragma unroll
+    for (int i = 0; i < BATCH; i++) terms[i] *= weights[i];
 }
 
+INLINE double add_batch(double sum, const double (&terms)[BATCH]) {
+#pragma unroll
+    for (int i = 0; i < BATCH; i++) sum += terms[i];
+    return sum;
+}
+
+template <bool WEIGHTED = true>
 INLINE double sum_in_order(const Matrix& m, const double* vector, i64 line, int count) {
     double sum = 0, terms[BATCH];
     for (int done = 0; done < count; done += BATCH) {
-        load_terms(m, vector, line + done, count - done, terms);
-#pragma unroll
-        for (int i = 0; i < BATCH; i++) sum += terms[i];
+        load_terms<WEIGHTED>(m, vector, line + done, count - done, terms);
+        sum = add_batch(sum, terms);
     }
     return sum;
 }
@@ -58,5 +74,3 @@ INLINE double sum_in_order(const Matrix& m, const double* vector, i64 line, int 
 #define FOR_EACH_WARP(task, first_block, count)                                        \
     for (i64 task = (blockIdx.x - (first_block)) * (blockDim.x / WARP) + warp_id();    \
          task < (count); task += (gridDim.x - (first_block)) * (blockDim.x / WARP))
-
-INLINE u64* bucket(Span<u64> totals) { return &totals[thread_number() / WARP % BUCKETS * 4]; }

@@ -27,10 +27,6 @@ struct ExactSum {
         high += (u64)whole;
         low += (u64)((scaled - whole) * (1ull << LOW_BITS));
     }
-    INLINE void publish(u64* limbs) const {
-        u64 highs = warp_sum(high), lows = warp_sum(low);
-        if (lane_id() < 2) atomicAdd(&limbs[lane_id()], lane_id() ? lows : highs);
-    }
 };
 
 struct PageRankStep {
@@ -49,15 +45,24 @@ struct RowTotals {
         change.add(fabs(value - read_once(step.rank + slot)));
         __stcs(step.rank + slot, value);
         if (out == 0) dangling.add(value);
-        else step.next[slot] = value / out;
+        step.next[slot] = out == 0 ? 0.0 : value / out;  // every lane: a partial sector is slow to write
     }
+    // Atomics on one address queue up, so a block joins its totals first. All its threads must call this.
     INLINE void publish(Span<u64> totals) const {
-        change.publish(bucket(totals));
-        dangling.publish(bucket(totals) + 2);
+        __shared__ u64 by_warp[PAGERANK_THREADS / WARP][4];
+        u64 limbs[] = {change.high, change.low, dangling.high, dangling.low};
+#pragma unroll
+        for (int i = 0; i < 4; i++) by_warp[warp_id()][i] = warp_sum(limbs[i]);
+        __syncthreads();
+        if (threadIdx.x >= 4) return;
+        u64 sum = 0;
+        for (auto& warp : by_warp) sum += warp[threadIdx.x];
+        atomicAdd(&totals[threadIdx.x], sum);
     }
 };
 
 // Four warps sum a run each, and the first joins them.
+template <bool WEIGHTED>
 INLINE double sum_of_runs(const Matrix& m, const double* flow, i64 line, int width) {
     static_assert(PAGERANK_THREADS == 4 * WARP, "the join below is of four runs");
     __shared__ double runs[2][4][WARP];  // two sets in turn, so that one barrier a round is enough
@@ -65,7 +70,7 @@ INLINE double sum_of_runs(const Matrix& m, const double* flow, i64 line, int wid
     for (int done = 0, set = 0, lane = lane_id(); done < width; done += 4 * RUN, set ^= 1) {
         int own = done + warp_id() * RUN;
         auto& run = runs[set];
-        run[warp_id()][lane] = sum_in_order(m, flow, line + own, min(width - own, RUN));
+        run[warp_id()][lane] = sum_in_order<WEIGHTED>(m, flow, line + own, min(width - own, RUN));
         __syncthreads();
         if (warp_id() == 0) sum.add((run[0][lane] + run[1][lane]) + (run[2][lane] + run[3][lane]));
     }
@@ -73,22 +78,32 @@ INLINE double sum_of_runs(const Matrix& m, const double* flow, i64 line, int wid
 }
 
 // Finishes all rows but the hubs, of which it sums each slice.
-KERNEL pagerank_rows(Matrix m, PageRankStep step, Span<double> slice_sums, Span<u64> totals) {
+template <bool WEIGHTED>
+INLINE void step_rows(const Matrix& m, const PageRankStep& step, Span<double> slice_sums, Span<u64> totals) {
     RowTotals rows;
     if (blockIdx.x < m.wide_slices) {
-        double sum = sum_of_runs(m, step.flow, m.first_line(blockIdx.x), m.width(blockIdx.x));
-        if (warp_id() > 0) return;
-        if (m.row(blockIdx.x) < m.rows) rows.finish(step, m.first_slot + m.row(blockIdx.x), sum);
+        double sum = sum_of_runs<WEIGHTED>(m, step.flow, m.first_line(blockIdx.x), m.width(blockIdx.x));
+        if (warp_id() == 0 && m.row(blockIdx.x) < m.rows) rows.finish(step, m.first_slot + m.row(blockIdx.x), sum);
     } else {
         FOR_EACH_WARP(task, m.wide_slices, m.hub_slices + m.slices - m.wide_slices) {
             i64 slice = task - m.hub_slices + m.wide_slices;
             bool hub = task < m.hub_slices;
-            double sum = sum_in_order(m, step.flow, hub ? task * RUN : m.first_line(slice), hub ? RUN : m.width(slice));
+            double sum = sum_in_order<WEIGHTED>(m, step.flow, hub ? task * RUN : m.first_line(slice), hub ? RUN : m.width(slice));
             if (hub) slice_sums[task] = warp_sum(sum);
             else if (m.row(slice) < m.rows) rows.finish(step, m.first_slot + m.row(slice), sum);
         }
     }
     rows.publish(totals);
+}
+
+KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
+weighted_rows(Matrix m, PageRankStep step, Span<double> slice_sums, Span<u64> totals) {
+    step_rows<true>(m, step, slice_sums, totals);
+}
+
+KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
+unweighted_rows(Matrix m, PageRankStep step, Span<double> slice_sums, Span<u64> totals) {
+    step_rows<false>(m, step, slice_sums, totals);
 }
 
 // A warp a hub.

@@ -8,7 +8,6 @@ OPTIONS = ("--std=c++17", "--fmad=false")  # a fused multiply-add would change t
 
 THREADS = 256  # in a block, unless a kernel says otherwise
 PAGERANK_THREADS = 128
-BUCKETS = 64  # a step's totals are spread over this many rows, so that atomics rarely collide
 
 MODULES = {
     "graph": ("common.cuh", "graph.cu"),
@@ -22,7 +21,6 @@ def text(module: str) -> str:
     constants = {
         "THREADS": THREADS,
         "PAGERANK_THREADS": PAGERANK_THREADS,
-        "BUCKETS": BUCKETS,
         "RUN": base.RUN,
         "HIGH_BITS": base.HIGH_BITS,
         "LOW_BITS": base.LOW_BITS,
