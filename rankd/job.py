@@ -1,5 +1,7 @@
 """One ranking from files to results, as every shard runs it."""
 
+import resource
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -52,7 +54,10 @@ def run(job: Job, cluster: Cluster, status: Callable[[str], None]) -> dict[str, 
     notes = graph.notes + (_write(job.out, window, graph.labels, cluster) if job.out else [])
     best = zip(names_of(numbers, graph.labels).to_pylist(), values.tolist(), strict=True)
     seconds |= {"write": time.perf_counter() - writing, "total": time.perf_counter() - start}
-    return summary(window) | {
+    result = summary(window)
+    for shard, peak in zip(result["by_shard"], cluster.share(_peak_host_bytes()), strict=True):
+        shard["peak_host_bytes"] = peak
+    return result | {
         "seconds": seconds,
         "device": engine.backend.description,
         "transport": cluster.transport,
@@ -76,6 +81,11 @@ def summary(window: Window) -> dict[str, Any]:
         "by_shard": [asdict(shard) for shard in window.shards],
         "seconds": window.seconds,
     }
+
+
+def _peak_host_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak
 
 
 def _counted(

@@ -78,14 +78,11 @@ class Bench:
             return time.perf_counter() - start
 
         ms = median_ms(once, self.repeats)
-        self.show(
-            f"{algorithm}, arrays to root",
-            ms,
-            f"{self.window.iterations} steps; {phases(self.window)}",
-        )
+        remark = f"{self.window.iterations} steps; {phases(self.window)}"
+        self.show(f"{algorithm}, arrays to root", ms, remark)
 
     def resident_window(self):
-        """Each round takes the workload's last links and some stakes away, then times their return."""
+        """Each round takes the last links and some stakes away, then times their return."""
         engine = self.engine("cyberrank")
         new = [column[-NEW_LINKS:] for column in self.links]
         neurons = np.random.default_rng(0).permutation(len(self.stakes))[:NEW_STAKES]
@@ -117,7 +114,7 @@ class Bench:
         )
 
     def peer_matrix(self):
-        """Column-stochastic, f64, with 32-bit indices and repeats merged: SciPy's, or cuSPARSE's."""
+        """SciPy's or cuSPARSE's CSR: column-stochastic, f64, 32-bit indices, repeats merged."""
         if self.device.name == "cuda":
             from cupyx.scipy import sparse
         else:

@@ -73,7 +73,7 @@ class Backend(ABC):
 
     @abstractmethod
     def active(self) -> AbstractContextManager[None]:
-        """Selects the device for this thread, and explains a lack of memory."""
+        """Selects the device for this thread, and explains a lack of memory on it."""
 
     @abstractmethod
     def upload(self, array: Array) -> Array:

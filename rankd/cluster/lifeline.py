@@ -5,18 +5,33 @@ with one process, and a failure gets back without the launcher's banners. A shar
 socket closes, so none outlives the command.
 """
 
+import math
 import os
+import selectors
+import signal
 import socket
+import struct
 import threading
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from rankd.errors import MORE_MEMORY, RankdError
 
 VARIABLE = "RANKD_LIFELINE"
+GREETING = struct.Struct("II")  # the shard, and its process
+FINISHED = b"\0"  # anything else that a shard sends is the cause of a failure
+POLL_SECONDS = 0.02
+STOP_SECONDS = 30.0  # for the leader to end the job when asked
 
 
 class Lifeline:
+    """The shard's end."""
+
     def __init__(self, path: str, shard: int) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.connect(path)
-        self._socket.sendall(shard.to_bytes(4))
+        self._socket.sendall(GREETING.pack(shard, os.getpid()))
         _, streams, _, _ = socket.recv_fds(self._socket, 1, 3)
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
@@ -31,8 +46,75 @@ class Lifeline:
     def report(self, message: str) -> None:
         self._socket.sendall(message.encode(errors="backslashreplace"))
 
+    def finish(self) -> None:
+        self._socket.sendall(FINISHED)
+
     def _end_with_command(self) -> None:
         try:
             self._socket.recv(1)
         finally:
             os._exit(1)
+
+
+class Lifelines:
+    """The command's ends."""
+
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self._stack, self._selector = stack, stack.enter_context(selectors.DefaultSelector())
+        self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
+        self._selector.register(stack.enter_context(self._listener), selectors.EVENT_READ)
+        self._processes: dict[int, int] = {}  # by shard, of those whose line is open
+        self._deadline = math.inf
+        self.finished: set[int] = set()
+
+    def serve(self) -> bool:
+        """Waits briefly, and says whether anything happened. Raises the first failure."""
+        if time.monotonic() > self._deadline:
+            raise RankdError("interrupted")
+        ready = self._selector.select(POLL_SECONDS)
+        for key, _ in ready:
+            if key.fileobj is self._listener:
+                self._welcome()
+            else:
+                self._listen(*key.data)
+        return bool(ready)
+
+    def ask_leader_to_stop(self, *signal_and_frame: object) -> None:
+        """The leader gets time to end the job cleanly, unless this is the second request."""
+        if 0 in self._processes and self._deadline == math.inf:
+            self._deadline = time.monotonic() + STOP_SECONDS
+            os.kill(self._processes[0], signal.SIGTERM)
+        else:
+            self._deadline = 0.0
+
+    def kill_shards(self) -> None:
+        """Asks first, so that the leader can remove a half-written file."""
+        for number in signal.SIGTERM, signal.SIGKILL:
+            for process in self._processes.values():
+                with suppress(ProcessLookupError):
+                    os.kill(process, number)
+            if self._processes and number == signal.SIGTERM:
+                time.sleep(10 * POLL_SECONDS)
+
+    def _welcome(self) -> None:
+        line = self._stack.enter_context(self._listener.accept()[0])
+        with suppress(ConnectionError, struct.error):
+            shard, self._processes[shard] = GREETING.unpack(line.recv(GREETING.size))
+            self._selector.register(line, selectors.EVENT_READ, (shard, line))
+            socket.send_fds(line, [b"."], [0, 1, 2] if shard == 0 else [])
+
+    def _listen(self, shard: int, line: socket.socket) -> None:
+        message = b""
+        with suppress(ConnectionError):
+            message = line.recv(1 << 16)
+        if message == FINISHED:
+            self.finished.add(shard)
+        elif message:
+            raise RankdError(message.decode(errors="replace"))
+        else:
+            self._selector.unregister(line)
+            del self._processes[shard]
+            if shard not in self.finished:
+                raise RankdError(
+                    f"shard {shard} was killed, or crashed: if memory ran out, {MORE_MEMORY}"
+                )

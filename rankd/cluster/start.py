@@ -72,6 +72,8 @@ def join(
     except BaseException as error:
         cluster.fail(explain(error, f" on shard {cluster.shard}"))
     cluster.close()
+    if lifeline:
+        lifeline.finish()
 
 
 def _connect(tasks: int, transport: str, report: Callable[[str], None]) -> "MpiCluster":

@@ -5,6 +5,7 @@ long read or build never looks like a lost host. A failure goes to the leader, w
 first that it hears of.
 """
 
+import _thread
 import os
 import threading
 import time
@@ -39,6 +40,8 @@ class Watchdog:
                 self._send(message, [0])
                 self._keep_sending(LEADER_SECONDS)
             self._report(message)
+            if threading.current_thread() is not threading.main_thread():
+                _thread.interrupt_main()  # so that it removes any half-written file
             time.sleep(FLUSH_SECONDS)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPI would add a message of its own
             with lock:

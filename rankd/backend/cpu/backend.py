@@ -1,7 +1,7 @@
 """Deals each operation out to the threads."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from rankd.backend.base import GROUP_HEIGHT, Backend, Matrix, Rows, download
 from rankd.backend.cpu import loops, threads
 from rankd.backend.cpu.matrix import CpuMatrix
 from rankd.backend.cpu.merkle import hash_subtrees
-from rankd.errors import BackendError, explain
 from rankd.graph.input import Array
 
 HASH_COST = 32  # a hash takes about as long as this many items of a plain loop
@@ -25,12 +24,8 @@ class CpuBackend(Backend):
         count = threads.count()
         return f"cpu, {count} thread{'s' * (count > 1)}"
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        try:
-            yield
-        except MemoryError as error:
-            raise BackendError(explain(error)) from error
+    def active(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def upload(self, array: Array) -> Array:
         return np.ascontiguousarray(download(array))
