@@ -1,6 +1,6 @@
 """From a text file to written ranks: rankd beside igraph, NetworKit, pandas and PyArrow.
 
-    scripts/setup bench && .venv/bin/python scripts/bench_files.py [--names integers urls]
+    scripts/setup bench && .venv/bin/python scripts/bench_files.py
 
 Each tool is a process of its own, timed from start to exit, with the file in the page cache.
 A time is shown with the L1 distance of that tool's ranks from a tightly converged answer.

@@ -58,8 +58,8 @@ def explained(name: str, *damage: type[Exception]) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except (OSError, pa.ArrowException, *damage) as error:
-        if getattr(error, "errno", None):
-            raise InputError(f"cannot read {name}: {os.strerror(error.errno or 0)}") from error
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"cannot read {name}: {os.strerror(error.errno)}") from error
         detail = printable(str(error).partition("\n")[0][:200])
         raise InputError(f"{name} is damaged or cut off: {detail}") from error
 

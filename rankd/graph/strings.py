@@ -52,8 +52,9 @@ class Strings:
         if not len(array):
             return cls._of_offsets(b"", np.zeros(1, np.int64))
         _, offsets, data = array.buffers()
-        offsets = np.frombuffer(offsets, np.int32 if array.type == pa.string() else np.int64)
-        return cls._of_offsets(data or b"", offsets[array.offset :][: len(array) + 1])
+        kind = np.int32 if array.type == pa.string() else np.int64
+        offsets = np.frombuffer(offsets, kind, array.offset + len(array) + 1)
+        return cls._of_offsets(data or b"", offsets[array.offset :])
 
     @classmethod
     def _of_offsets(cls, data: Any, offsets: Array) -> Self:
@@ -109,6 +110,5 @@ def numbers_to_arrow(numbers: Array) -> Arrow:
 def numbers_from_arrow(array: Arrow, dtype: type[np.generic]) -> Array:
     """`array`, which holds no nulls, as `dtype`. Raises ArrowInvalid for a value that is not."""
     array = array.cast(pa.from_numpy_dtype(dtype))
-    return np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[
-        array.offset :
-    ]
+    values = np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))
+    return values[array.offset :]
