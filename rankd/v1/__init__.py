@@ -1,0 +1,1 @@
+"""The messages of the daemon's API. scripts/make-stubs generates them."""
