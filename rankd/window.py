@@ -10,6 +10,7 @@ from rankd.backend.base import Backend, download
 from rankd.cluster.base import Cluster
 from rankd.errors import InputError
 from rankd.graph.input import Array
+from rankd.merkle.host import HostTree, value_tree
 from rankd.merkle.proof import Proof
 from rankd.merkle.tree import Tree
 from rankd.rank import order
@@ -81,6 +82,17 @@ class Window:
     def values(self) -> Array:
         """Every value, in particle order, as a new host array."""
         return np.concatenate([np.empty(0, self.dtype), *self.chunks()])
+
+    def on_host(self) -> tuple[Array, HostTree] | None:
+        """For the leader, the published u64 values and their tree, to read without the shards."""
+        first, groups = self._tree.groups()
+        with self._backend.active():
+            values = self._cluster.collect(download(self._values))
+            words = self._cluster.collect(download(groups).reshape(-1))
+        spans = self._cluster.share(range(first, first + len(groups)))
+        if not self._cluster.leads:
+            return None
+        return values, value_tree(values, words.reshape(-1, 8), spans)
 
     def chunks(self) -> Iterator[Array]:
         """The values in particle order, in pieces."""

@@ -2,7 +2,7 @@
 
     python -m scripts.bench_shards [--backend cpu|cuda] [--shards N] [--repeats N] WORKLOAD ...
 
-Each shard gets one thread. A process's memory is its peak less that of the same job on a tiny graph.
+Each shard gets one thread. A process's memory is its peak less its peak on a tiny graph.
 """
 
 import argparse

@@ -132,15 +132,16 @@ class Backend(ABC):
         self.each("take", len(index), table.view(bits), index, taken.view(bits))
         return taken
 
-    def pack(self, high: Array, middle: Array, low: Array | None, bits: tuple[int, int]) -> Array:
-        """u64 keys made of u32 columns. `bits` are the widths of `middle` and `low`."""
+    def pack(self, high: Array, low: Array) -> Array:
+        """u64 keys made of two u32 columns."""
         keys = self.xp.empty(len(high), np.uint64)
-        self.each("pack", len(keys), high, middle, low, *bits, keys)
+        self.each("pack", len(keys), high, low, keys)
         return keys
 
-    def unpack(self, keys: Array, shift: int, bits: int) -> Array:
+    def unpack(self, keys: Array, shift: int) -> Array:
+        """The low halves of u64 keys, or with a shift of 32 the high ones."""
         column = self.xp.empty(len(keys), np.uint32)
-        self.each("unpack", len(keys), keys, shift, bits, column)
+        self.each("unpack", len(keys), keys, shift, column)
         return column
 
     def insert(self, old: Array, new: Array, positions: Array) -> Array:

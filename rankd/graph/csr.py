@@ -10,7 +10,10 @@ from rankd.graph.input import Array
 
 @dataclass(frozen=True)
 class Csr:
-    """Each row's links are sorted by source, then tag. Sources are particle numbers."""
+    """Each row's links are sorted by source, then tag. Sources are particle numbers.
+
+    Links come in as pairs: u64 with the target in the high half and the source in the low.
+    """
 
     backend: Backend
     offsets: Array  # i64
@@ -29,37 +32,36 @@ class Csr:
     def links(self) -> int:
         return len(self.sources)
 
-    def grown(self, rows: int) -> "Csr":
-        if rows == self.rows:
+    def grown(self, owned: range) -> "Csr":
+        if len(owned) == self.rows:
             return self
-        return replace(self, offsets=self._shifted_offsets(rows, self.sources[:0]))
+        no_pairs = self.backend.xp.empty(0, np.uint64)
+        return replace(self, offsets=self._shifted_offsets(owned, no_pairs))
 
-    def merged(
-        self, count: int, rows: Array, sources: Array, tags: Array | None, distinct: bool
-    ) -> "Csr":
-        """With sorted links added, and `count` rows. If `distinct`, a repeat counts once."""
+    def merged(self, owned: range, pairs: Array, tags: Array | None, distinct: bool) -> "Csr":
+        """With sorted links added, and a row for each target `owned`.
+
+        If `distinct`, a repeat counts once.
+        """
         backend, xp = self.backend, self.backend.xp
         if self.links or distinct:
-            places, fresh = self._locate(rows, sources, tags)
-        if distinct:
-            assert tags is not None
-            kept = xp.flatnonzero(fresh).astype(np.uint32)
-            if len(kept) < len(rows):
-                rows, sources, tags, places = (
-                    backend.take(column, kept) for column in (rows, sources, tags, places)
-                )
+            places, fresh = self._locate(owned, pairs, tags)
+        if distinct and len(kept := xp.flatnonzero(fresh).astype(np.uint32)) < len(pairs):
+            places = backend.take(places, kept) if self.links else None
+            pairs, tags = backend.take(pairs, kept), backend.take(tags, kept)
+        sources = backend.unpack(pairs, 0)
         if self.links:
             places += xp.arange(len(places))
             sources = backend.insert(self.sources, sources, places)
             tags = None if tags is None else backend.insert(self.tags, tags, places)
-        return Csr(backend, self._shifted_offsets(count, rows), sources, tags)
+        return Csr(backend, self._shifted_offsets(owned, pairs), sources, tags)
 
-    def without(self, rows: Array, sources: Array, neurons: Array | None) -> "Csr":
+    def without(self, owned: range, pairs: Array, neurons: Array | None) -> "Csr":
         """Without these links: those of the neurons given, or else all that join the two ends."""
-        xp, one = self.backend.xp, np.uint32(1)
-        starts, _ = self._locate(rows, sources, neurons)
-        following = (sources + one, None) if neurons is None else (sources, neurons + one)
-        stops, _ = self._locate(rows, *following)
+        xp = self.backend.xp
+        starts, _ = self._locate(owned, pairs, neurons)
+        following = (pairs + 1, None) if neurons is None else (pairs, neurons + 1)
+        stops, _ = self._locate(owned, *following)
         found = stops > starts
         if not found.any():
             return self
@@ -84,15 +86,14 @@ class Csr:
         tags = None if self.tags is None else self.tags[kept]
         return Csr(self.backend, offsets, self.sources[kept], tags)
 
-    def _locate(self, rows: Array, sources: Array, tags: Array | None) -> tuple[Array, Array]:
+    def _locate(self, owned: range, pairs: Array, tags: Array | None) -> tuple[Array, Array]:
         xp = self.backend.xp
-        places, fresh = xp.empty(len(rows), np.int64), xp.empty(len(rows), bool)
-        old_tags = None if tags is None else self.tags
-        old = self.offsets, self.sources, old_tags
-        self.backend.each("locate", len(rows), *old, rows, sources, tags, places, fresh)
+        places, fresh = xp.empty(len(pairs), np.int64), xp.empty(len(pairs), bool)
+        old = self.offsets, self.sources, None if tags is None else self.tags, owned.start
+        self.backend.each("locate", len(pairs), *old, pairs, tags, places, fresh)
         return places, fresh
 
-    def _shifted_offsets(self, count: int, new_rows: Array) -> Array:
-        offsets = self.backend.xp.empty(count + 1, np.int64)
-        self.backend.each("shift_offsets", count + 1, self.offsets, new_rows, offsets)
+    def _shifted_offsets(self, owned: range, pairs: Array) -> Array:
+        offsets = self.backend.xp.empty(len(owned) + 1, np.int64)
+        self.backend.each("shift_offsets", len(offsets), self.offsets, pairs, owned.start, offsets)
         return offsets

@@ -6,6 +6,7 @@ import numpy as np
 
 from rankd.backend.base import Backend, download
 from rankd.cluster.base import Cluster
+from rankd.errors import InputError
 from rankd.graph import balance
 from rankd.graph.csr import Csr
 from rankd.graph.input import Array
@@ -44,7 +45,7 @@ class Graph:
         self.neurons = 0  # above every neuron number seen
         self.bounds = np.zeros(cluster.shards + 1, np.int64)  # shard s owns bounds[s]:bounds[s+1]
         self.csr = Csr.empty(backend)
-        self._waiting: list[Batch] = []
+        self._waiting: list[tuple[Array, Array | None]] = []  # pairs and tags
         if by_neuron:
             self.csr = replace(self.csr, tags=backend.xp.empty(0, np.uint32))
 
@@ -69,15 +70,14 @@ class Graph:
         while max(self.cluster.share(len(batch))):
             size = self._chunk()
             part, batch = self._delivered(batch.part(0, size)), batch.part(size, len(batch))
-            full = any(self.cluster.share(len(part) + sum(map(len, self._waiting)) >= size))
-            self._waiting.append(self._uploaded(part, borrow=full))
-            if full:
+            if len(part):
+                self._waiting.append(self._uploaded(part))
+            if any(self.cluster.share(sum(len(pairs) for pairs, _ in self._waiting) >= size)):
                 self.settle()
 
     def remove(self, batch: Batch) -> None:
         self.settle()
-        batch = self._uploaded(self._delivered(batch), borrow=True)
-        self.csr = self.csr.without(self._rows(batch), batch.sources, batch.tags)
+        self.csr = self.csr.without(self.owned, *self._uploaded(self._delivered(batch)))
 
     def remove_out_links(self, sources: Array) -> None:
         self.settle()
@@ -87,10 +87,9 @@ class Graph:
 
     def settle(self) -> None:
         """Merges the waiting links in, and evens out the shards."""
-        if any(map(len, self._waiting)):
+        if self._waiting:
             self._merge_waiting()
-        self._waiting = []
-        self.csr = self.csr.grown(len(self.owned))
+        self.csr = self.csr.grown(self.owned)
         if self.cluster.shards > 1:
             self._weigh_if(any(self.cluster.share(self.csr.tags is not None)))
             self.csr, self.bounds = balance.rebalanced(self.cluster, self.csr, self.bounds)
@@ -100,50 +99,54 @@ class Graph:
         return min(max(CHUNK // self.cluster.shards, self.csr.links // 4, 1), LARGEST_CHUNK)
 
     def _merge_waiting(self) -> None:
-        self._weigh_if(any(batch.tags is not None for batch in self._waiting))
-        batch = self._joined_waiting()
-        self._waiting = [batch]  # frees the pieces, and loses nothing if memory runs out
-        rows = len(self.owned)
-        weight_bits = 0 if batch.tags is None else 64
-        tag_bits = _bits(self.neurons) if self.by_neuron else weight_bits
-        bits = _bits(rows), _bits(self.particles), tag_bits
-        links = sort_links(self.backend, self._rows(batch), batch.sources, batch.tags, bits)
-        self.csr = self.csr.merged(rows, *links, distinct=self.by_neuron)
+        self._weigh_if(any(tags is not None for _, tags in self._waiting))
+        pairs, tags = self._joined_waiting()
+        sort_links(
+            self.backend, pairs, tags, self.particles, self.neurons if self.by_neuron else 2**64
+        )
+        self.csr = self.csr.merged(self.owned, pairs, tags, distinct=self.by_neuron)
+        self._waiting = []
 
     def _weigh_if(self, weighted: bool) -> None:
         """Once any link has a weight, those without weigh 1."""
         if weighted and self.csr.tags is None:
             self.csr = replace(self.csr, tags=self.backend.xp.full(self.csr.links, WEIGHT_OF_ONE))
 
-    def _joined_waiting(self) -> Batch:
-        xp, batches = self.backend.xp, self._waiting
-        if self.csr.tags is not None:
-            batches = [_weighted(xp, batch) for batch in batches]
-        if len(batches) == 1:
-            return batches[0]
-        columns = zip(*(batch.columns for batch in batches), strict=True)
-        return Batch(*(None if parts[0] is None else xp.concatenate(parts) for parts in columns))
+    def _joined_waiting(self) -> tuple[Array, Array | None]:
+        """Frees each piece as it is copied. The whole then waits, in case the merge fails."""
+        xp, waiting, kept_tags = self.backend.xp, self._waiting, self.csr.tags
+        if len(waiting) > 1 or (waiting[0][1] is None and kept_tags is not None):
+            stop = sum(len(pairs) for pairs, _ in waiting)
+            all_pairs = xp.empty(stop, np.uint64)
+            all_tags = None if kept_tags is None else xp.empty(stop, kept_tags.dtype)
+            while waiting:
+                pairs, tags = waiting.pop()
+                place, stop = slice(stop - len(pairs), stop), stop - len(pairs)
+                all_pairs[place] = pairs
+                if all_tags is not None:
+                    all_tags[place] = WEIGHT_OF_ONE if tags is None else tags
+            waiting.append((all_pairs, all_tags))
+        return waiting[0]
 
-    def _rows(self, batch: Batch) -> Array:
-        first = self.owned.start
-        return batch.targets - np.uint32(first) if first else batch.targets
-
-    def _uploaded(self, batch: Batch, borrow: bool) -> Batch:
-        """On the device. The caller may reuse its arrays, so links that will wait are copied."""
-
-        def own(column: Array) -> Array:
-            uploaded = self.backend.upload(column)
-            return uploaded.copy() if uploaded is column and not borrow else uploaded
-
-        return Batch(*(None if column is None else own(column) for column in batch.columns))
+    def _uploaded(self, batch: Batch) -> tuple[Array, Array | None]:
+        """Pairs and tags on the device, sharing no memory with the caller's arrays."""
+        backend = self.backend
+        pairs = backend.pack(backend.upload(batch.targets), backend.upload(batch.sources))
+        if batch.tags is None:
+            return pairs, None
+        tags = backend.upload(batch.tags)
+        return pairs, tags.copy() if isinstance(batch.tags, backend.xp.ndarray) else tags
 
     def _delivered(self, batch: Batch) -> Batch:
         """The links, of every shard's batch, whose targets this shard owns."""
         if self.cluster.shards == 1:
             return batch
         batch = Batch(*(None if column is None else download(column) for column in batch.columns))
-        if any(self.cluster.share(batch.tags is not None)):
-            batch = _with_neurons(batch) if self.by_neuron else _weighted(np, batch)
+        if any(self.cluster.share(batch.tags is not None)) and batch.tags is None:
+            if self.by_neuron and len(batch):
+                raise InputError("give neurons on all shards, or on none")
+            filler = np.uint32(0) if self.by_neuron else WEIGHT_OF_ONE
+            batch = replace(batch, tags=np.full(len(batch), filler))
         order, counts = balance.by_owner(self.bounds, batch.targets)
         return Batch(
             *(
@@ -151,18 +154,3 @@ class Graph:
                 for column in batch.columns
             )
         )
-
-
-def _bits(count: int) -> int:
-    return max(count - 1, 1).bit_length()
-
-
-def _weighted(xp: Array, batch: Batch) -> Batch:
-    if batch.tags is not None:
-        return batch
-    return replace(batch, tags=xp.full(len(batch), WEIGHT_OF_ONE))
-
-
-def _with_neurons(batch: Batch) -> Batch:
-    """An empty batch may come without the column."""
-    return batch if len(batch) else replace(batch, tags=np.empty(0, np.uint32))

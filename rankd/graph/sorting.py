@@ -14,45 +14,44 @@ def order_by(backend: Backend, columns: Sequence[Array]) -> Array:
     order = None
     for column in reversed(columns):
         for shift in range(0, 8 * column.itemsize, 32):
-            digits = column if column.itemsize == 4 else backend.unpack(column, shift, 32)
+            digits = column if column.itemsize == 4 else backend.unpack(column, shift)
             if order is not None:
                 digits = backend.take(digits, order)
-            keys = backend.pack(digits, counting, None, (32, 0))
+            keys = backend.pack(digits, counting)
             backend.sort(keys)
-            step = backend.unpack(keys, 0, 32)
+            step = backend.unpack(keys, 0)
             order = step if order is None else backend.take(order, step)
     return order
 
 
 def sort_links(
-    backend: Backend, rows: Array, sources: Array, tags: Array | None, bits: tuple[int, int, int]
-) -> tuple[Array, Array, Array | None]:
-    """Sorts links by row, source and tag. `bits` bounds the width of each of the three."""
-    row_bits, source_bits, tag_bits = bits
-    if sum(bits) > 64:
-        return _sort_wide_links(backend, rows, sources, tags)
-    keys = backend.pack(rows, sources, tags, (source_bits, tag_bits))
-    backend.sort(keys)
-    return (
-        backend.unpack(keys, source_bits + tag_bits, row_bits),
-        backend.unpack(keys, tag_bits, source_bits),
-        None if tags is None else backend.unpack(keys, 0, tag_bits),
-    )
+    backend: Backend, pairs: Array, tags: Array | None, particles: int, tag_limit: int
+) -> None:
+    """Sorts links in place by pair, then tag. If memory runs out, they are still the same links."""
+    bits = _bits(particles), _bits(tag_limit)
+    if tags is None:
+        backend.sort(pairs)
+    elif 2 * bits[0] + bits[1] > 64:
+        _sort_wide_links(backend, pairs, tags)
+    else:
+        backend.each("fold_tags", len(pairs), pairs, tags, *bits)
+        try:
+            backend.sort(pairs)
+        finally:
+            backend.each("unfold_tags", len(pairs), pairs, tags, *bits)
 
 
-def _sort_wide_links(
-    backend: Backend, rows: Array, sources: Array, tags: Array
-) -> tuple[Array, Array, Array]:
+def _bits(count: int) -> int:
+    return max(count - 1, 1).bit_length()
+
+
+def _sort_wide_links(backend: Backend, pairs: Array, tags: Array) -> None:
     """Few links share both ends, so only those are sorted by tag."""
-    order = order_by(backend, [rows, sources])
-    rows, sources, tags = (backend.take(column, order) for column in (rows, sources, tags))
-    follows = (rows[1:] == rows[:-1]) & (sources[1:] == sources[:-1])
-    tied = backend.xp.zeros(len(rows), bool)
-    tied[1:] = follows
-    tied[:-1] |= follows
-    places = backend.xp.flatnonzero(tied)
-    if len(places):
-        pairs = backend.xp.cumsum(~follows[places - 1] | (places == 0), dtype=np.uint32)
-        tied_tags = tags[places]
-        tags[places] = backend.take(tied_tags, order_by(backend, [pairs, tied_tags]))
-    return rows, sources, tags
+    xp, order = backend.xp, order_by(backend, [pairs])
+    pairs[:], tags[:] = backend.take(pairs, order), backend.take(tags, order)
+    follows = xp.zeros(len(pairs) + 1, bool)
+    follows[1:-1] = pairs[1:] == pairs[:-1]
+    tied = xp.flatnonzero(follows[:-1] | follows[1:])
+    if len(tied):
+        runs, tied_tags = xp.cumsum(~follows[tied], dtype=np.uint32), tags[tied]
+        tags[tied] = backend.take(tied_tags, order_by(backend, [runs, tied_tags]))

@@ -44,6 +44,11 @@ class Tree:
             Step(left, fold([self._hash(node, known) for node in nodes])) for left, nodes in route
         )
 
+    def groups(self) -> tuple[int, Array]:
+        """The number of this shard's first whole group of leaves, and all their hashes."""
+        first = -(-self._owned.start >> GROUP_HEIGHT)
+        return first, self._hashes[: max((self._owned.stop >> GROUP_HEIGHT) - first, 0)]
+
     def _hash_levels(self) -> None:
         start, stop = self._owned.start, self._owned.stop
         self._hashes = self._backend.xp.empty(

@@ -10,7 +10,7 @@ from rankd.backend.base import LENGTH_CLASSES
 from rankd.backend.cpu.jit import AHEAD, kernel, prefetch
 from rankd.graph.input import Array
 
-ONE = u64(1)
+ONE, HALF, LOW_HALF = u64(1), u64(32), u64(0xFFFFFFFF)
 
 
 @kernel
@@ -22,30 +22,34 @@ def take(start: int, stop: int, table: Array, index: Array, taken: Array) -> Non
 
 
 @kernel
-def pack(
-    start: int,
-    stop: int,
-    high: Array,
-    middle: Array,
-    low: Array,
-    middle_bits: int,
-    low_bits: int,
-    keys: Array,
-) -> None:
+def pack(start: int, stop: int, high: Array, low: Array, keys: Array) -> None:
     for k in range(u64(start), u64(stop)):
-        key = u64(high[k]) << u64(middle_bits) | u64(middle[k])
-        keys[k] = key if low is None else key << u64(low_bits) | u64(low[k])
+        keys[k] = u64(high[k]) << HALF | u64(low[k])
 
 
 @kernel
-def unpack(start: int, stop: int, keys: Array, shift: int, bits: int, column: Array) -> None:
-    mask = u64((1 << bits) - 1)
+def unpack(start: int, stop: int, keys: Array, shift: int, column: Array) -> None:
     for k in range(u64(start), u64(stop)):
-        column[k] = keys[k] >> u64(shift) & mask
+        column[k] = keys[k] >> u64(shift)
 
 
 @kernel
-def _count_below(ascending: Array, bar: int) -> int:
+def fold_tags(start: int, stop: int, pairs: Array, tags: Array, bits: int, tag_bits: int) -> None:
+    """Narrows each pair's source to `bits`, to make room for the tag below it."""
+    for k in range(u64(start), u64(stop)):
+        narrow = pairs[k] >> HALF << u64(bits) | pairs[k] & LOW_HALF
+        pairs[k] = narrow << u64(tag_bits) | u64(tags[k])
+
+
+@kernel
+def unfold_tags(start: int, stop: int, pairs: Array, tags: Array, bits: int, tag_bits: int) -> None:
+    for k in range(u64(start), u64(stop)):
+        narrow, tags[k] = pairs[k] >> u64(tag_bits), pairs[k] & u64((1 << tag_bits) - 1)
+        pairs[k] = narrow >> u64(bits) << HALF | narrow & u64((1 << bits) - 1)
+
+
+@kernel
+def _count_below(ascending: Array, bar: Array) -> int:
     low, high = 0, len(ascending)
     while low < high:
         middle = (low + high) >> 1
@@ -70,13 +74,15 @@ def insert(start: int, stop: int, old: Array, new: Array, positions: Array, merg
 
 
 @kernel
-def shift_offsets(start: int, stop: int, old: Array, new_rows: Array, offsets: Array) -> None:
-    """The offsets once links are added to the ascending `new_rows`."""
-    before = _count_below(new_rows, start)
+def shift_offsets(
+    start: int, stop: int, old: Array, pairs: Array, first_target: int, offsets: Array
+) -> None:
+    """The offsets once the sorted `pairs` are added."""
+    before = _count_below(pairs, u64(first_target + start) << HALF)
     for row in range(u64(start), u64(stop)):
         offsets[row] = 0
-    for k in range(u64(before), u64(_count_below(new_rows, stop - 1))):
-        offsets[u64(new_rows[k]) + ONE] += 1
+    for k in range(u64(before), u64(_count_below(pairs, u64(first_target + stop - 1) << HALF))):
+        offsets[(pairs[k] >> HALF) - u64(first_target) + ONE] += 1
     last = u64(len(old) - 1)
     for row in range(u64(start), u64(stop)):
         before += offsets[row]
@@ -88,10 +94,10 @@ def locate(
     start: int,
     stop: int,
     offsets: Array,
-    old_sources: Array,
-    old_tags: Array,
-    rows: Array,
     sources: Array,
+    old_tags: Array,
+    first_target: int,
+    pairs: Array,
     tags: Array,
     places: Array,
     fresh: Array,
@@ -99,17 +105,16 @@ def locate(
     """Where each link belongs in the CSR, and whether it is neither there nor the one before."""
     last = len(offsets) - 1
     for k in range(start, stop):
-        source = sources[k]
-        low, end = offsets[min(rows[k], last)], offsets[min(rows[k] + 1, last)]
+        row, source = np.int64(pairs[k] >> HALF) - first_target, np.uint32(pairs[k])
+        low, end = offsets[min(row, last)], offsets[min(row + 1, last)]
         high = end
         while low < high:
             middle = (low + high) >> 1
-            below = old_sources[u64(middle)] < source
-            if tags is not None and old_sources[u64(middle)] == source:
+            below = sources[u64(middle)] < source
+            if tags is not None and sources[u64(middle)] == source:
                 below = old_tags[middle] < tags[k]
             low, high = (middle + 1, high) if below else (low, middle)
-        stored = low < end and old_sources[low] == source
-        repeat = k > 0 and sources[k - 1] == source and rows[k - 1] == rows[k]
+        stored, repeat = low < end and sources[low] == source, k > 0 and pairs[k - 1] == pairs[k]
         if tags is not None:
             stored = stored and old_tags[low] == tags[k]
             repeat = repeat and tags[k - 1] == tags[k]

@@ -49,7 +49,7 @@ struct Stretch {
 
 // The first position from `low` to `high` whose item is not below `bar`.
 template <class T>
-INLINE i64 lower_bound(const T* ascending, i64 low, i64 high, i64 bar) {
+INLINE i64 lower_bound(const T* ascending, i64 low, i64 high, T bar) {
     while (low < high) {
         i64 middle = (low + high) / 2;
         if (ascending[middle] < bar) low = middle + 1;

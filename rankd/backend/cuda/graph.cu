@@ -10,32 +10,45 @@ KERNEL mark(i64 count, Words index, Span<bool> marks) {
     FOR_EACH(k, items) marks[index[k]] = true;
 }
 
-KERNEL pack(i64 count, Span<u32> high, Span<u32> middle, Words low, i64 middle_bits, i64 low_bits,
-            Span<u64> keys) {
+KERNEL pack(i64 count, Span<u32> high, Span<u32> low, Span<u64> keys) {
     Stretch items(count);
-    FOR_EACH(k, items) keys[k] = ((u64)high[k] << middle_bits | middle[k]) << low_bits | low[k];
+    FOR_EACH(k, items) keys[k] = (u64)high[k] << 32 | low[k];
 }
 
-KERNEL unpack(i64 count, Span<u64> keys, i64 shift, i64 bits, Span<u32> column) {
+KERNEL unpack(i64 count, Span<u64> keys, i64 shift, Span<u32> column) {
     Stretch items(count);
-    FOR_EACH(k, items) column[k] = keys[k] >> shift & ((1ull << bits) - 1);
+    FOR_EACH(k, items) column[k] = keys[k] >> shift;
 }
 
-// Counts the items below a bar within the block's stretch, after one wide search for its ends.
+KERNEL fold_tags(i64 count, Span<u64> pairs, Span<u32> tags, i64 bits, i64 tag_bits) {
+    Stretch items(count);
+    FOR_EACH(k, items) pairs[k] = (pairs[k] >> 32 << bits | (u32)pairs[k]) << tag_bits | tags[k];
+}
+
+KERNEL unfold_tags(i64 count, Span<u64> pairs, Span<u32> tags, i64 bits, i64 tag_bits) {
+    Stretch items(count);
+    FOR_EACH(k, items) {
+        u64 narrow = pairs[k] >> tag_bits;
+        tags[k] = pairs[k] & ((1ull << tag_bits) - 1);
+        pairs[k] = narrow >> bits << 32 | (narrow & ((1ull << bits) - 1));
+    }
+}
+
+// Counts the items below a bar from `least` to `most`, after one wide search for each of those.
 template <class T>
 struct CountBelow {
     const T* ascending;
     i64 low, high;
-    INLINE CountBelow(Span<T> items, Stretch bars) : ascending(items.data) {
-        low = lower_bound(ascending, 0, items.size, bars.start);
-        high = lower_bound(ascending, low, items.size, bars.stop);
+    INLINE CountBelow(Span<T> items, T least, T most) : ascending(items.data) {
+        low = lower_bound(ascending, 0, items.size, least);
+        high = lower_bound(ascending, low, items.size, most);
     }
-    INLINE i64 operator()(i64 bar) const { return lower_bound(ascending, low, high, bar); }
+    INLINE i64 operator()(T bar) const { return lower_bound(ascending, low, high, bar); }
 };
 
 KERNEL insert(i64 count, Words old, Words added, Span<i64> positions, Words merged) {
     Stretch items(count);
-    CountBelow<i64> placed_before(positions, items);
+    CountBelow<i64> placed_before(positions, items.start, items.stop);
     FOR_EACH(k, items) {
         i64 placed = placed_before(k);
         bool is_new = placed < added.size && positions[placed] == k;
@@ -43,28 +56,29 @@ KERNEL insert(i64 count, Words old, Words added, Span<i64> positions, Words merg
     }
 }
 
-KERNEL shift_offsets(i64 count, Span<i64> old, Span<u32> new_rows, Span<i64> offsets) {
+KERNEL shift_offsets(i64 count, Span<i64> old, Span<u64> pairs, i64 first_target, Span<i64> offsets) {
+    auto first_pair = [&](i64 row) { return (u64)(first_target + row) << 32; };
     Stretch rows(count);
-    CountBelow<u32> added_before(new_rows, rows);
-    FOR_EACH(row, rows) offsets[row] = old[min(row, old.size - 1)] + added_before(row);
+    CountBelow<u64> added_before(pairs, first_pair(rows.start), first_pair(rows.stop));
+    FOR_EACH(row, rows) offsets[row] = old[min(row, old.size - 1)] + added_before(first_pair(row));
 }
 
-KERNEL locate(i64 count, Span<i64> offsets, Span<u32> old_sources, Words old_tags, Span<u32> rows,
-              Span<u32> sources, Words tags, Span<i64> places, Span<bool> fresh) {
+KERNEL locate(i64 count, Span<i64> offsets, Span<u32> sources, Words old_tags, i64 first_target,
+              Span<u64> pairs, Words tags, Span<i64> places, Span<bool> fresh) {
     Stretch items(count);
     FOR_EACH(k, items) {
-        i64 row = rows[k], last = offsets.size - 1;
+        u64 pair = pairs[k], tag = tags[k];
+        i64 row = (pair >> 32) - first_target, last = offsets.size - 1;
         i64 low = offsets[min(row, last)], end = offsets[min(row + 1, last)], high = end;
-        u32 source = sources[k];
-        u64 tag = tags[k];
+        u32 source = pair;
         while (low < high) {
             i64 middle = (low + high) / 2;
-            u32 other = old_sources[middle];
+            u32 other = sources[middle];
             if (other < source || (other == source && old_tags[middle] < tag)) low = middle + 1;
             else high = middle;
         }
-        bool stored = low < end && old_sources[low] == source && old_tags[low] == tag;
-        bool repeat = k > 0 && sources[k - 1] == source && rows[k - 1] == row && tags[k - 1] == tag;
+        bool stored = low < end && sources[low] == source && old_tags[low] == tag;
+        bool repeat = k > 0 && pairs[k - 1] == pair && tags[k - 1] == tag;
         places[k] = low;
         fresh[k] = !(stored || repeat);
     }

@@ -1,0 +1,107 @@
+"""The tree over the particles' names, which only ever grows.
+
+Names are hashed sixteen side by side, as the values are: ten times as fast as hashlib, and
+without holding up the threads that serve reads.
+"""
+
+from collections.abc import Callable
+from hashlib import sha256
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from rankd.backend.base import GROUP_HEIGHT
+from rankd.backend.cpu import threads
+from rankd.backend.cpu.jit import kernel
+from rankd.backend.cpu.merkle import LANES, VECTOR, Word, _compress, hash_subtrees
+from rankd.backend.sha256 import INITIAL
+from rankd.graph.input import Array
+from rankd.merkle.host import GROUP, HostTree, Levels
+
+PIECE = 1 << 16  # names that a thread hashes at a time
+START = np.array(INITIAL, np.uint32)
+
+
+class NamesTree:
+    def __init__(self, packed: Callable[[int, int], tuple[Array, Array]]) -> None:
+        """`packed` gives the text of a range of names, and their offsets in it."""
+        self._packed, self._levels = packed, Levels()
+
+    def over(self, count: int) -> HostTree:
+        """The tree over the first `count` names. Only the new ones are hashed."""
+        start, stop = self._levels.groups * GROUP, count // GROUP * GROUP
+        pieces = [(first, min(first + PIECE, stop)) for first in range(start, stop, PIECE)]
+        if pieces:
+            self._levels.extend(np.concatenate(threads.over(self._groups, pieces)))
+        return HostTree(self._levels, self._leaves, count)
+
+    def _groups(self, start: int, stop: int) -> Array:
+        leaves = np.empty((stop - start, 8), np.uint32)
+        groups = np.empty((len(leaves) // GROUP, 8), np.uint32)
+        _hash_names(*self._packed(start, stop), leaves)
+        hash_subtrees(0, len(groups), leaves, GROUP_HEIGHT, groups)
+        return groups
+
+    def _leaves(self, start: int, stop: int) -> list[bytes]:
+        text, offsets = self._packed(start, stop)
+        data = text.tobytes()
+        return [sha256(data[a:b]).digest() for a, b in pairwise(offsets.tolist())]
+
+
+def _declare_absorb(typing: Any, words: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(words)(context, builder, arguments[0]).data
+        vectors = builder.bitcast(data, VECTOR.as_pointer())
+        places = [builder.gep(vectors, [context.get_constant(types.intp, i)]) for i in range(24)]
+        loaded = [Word(builder, builder.load(place, align=4)) for place in places]
+        state = _compress(loaded[:8], [word.byte_swapped() for word in loaded[8:]])
+        for place, word in zip(places, state, strict=False):
+            builder.store(word.value, place, align=4)
+
+    return types.void(words), generate
+
+
+# Takes 8 vectors of state and then 16 of a block, and moves the state on by that block.
+_absorb: Any = intrinsic(_declare_absorb)
+
+
+@kernel
+def _hash_names(text: Array, offsets: Array, leaves: Array) -> None:
+    """SHA-256 of a multiple of LANES names. A lane's hash is taken after its own last block."""
+    words, block = np.empty((24, LANES), np.uint32), np.empty(64, np.uint8)
+    block_words = block.view(np.uint32)
+    for first in range(0, len(leaves), LANES):
+        longest = 0
+        for lane in range(LANES):
+            longest = max(longest, offsets[first + lane + 1] - offsets[first + lane])
+            for word in range(8):
+                words[word, lane] = START[word]
+        for done in range(0, longest + 9, 64):
+            for lane in range(LANES):
+                start = offsets[first + lane]
+                _fill(block, text, start, offsets[first + lane + 1] - start, done)
+                for word in range(16):
+                    words[8 + word, lane] = block_words[word]
+            _absorb(words)
+            for lane in range(LANES):
+                if done < offsets[first + lane + 1] - offsets[first + lane] + 9:
+                    for word in range(8):
+                        leaves[first + lane, word] = words[word, lane]
+
+
+@kernel
+def _fill(block: Array, text: Array, start: int, length: int, done: int) -> None:
+    """The 64 bytes from `done` on of a name with SHA-256's padding."""
+    rest = length - done
+    for i in range(64):
+        block[i] = 0
+    for i in range(min(rest, 64)):
+        block[np.uint64(i)] = text[np.uint64(start + done + i)]
+    if 0 <= rest < 64:
+        block[rest] = 0x80
+    if rest < 56:
+        for i in range(4):
+            block[63 - i] = (8 * length) >> (8 * i) & 0xFF
