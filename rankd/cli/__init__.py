@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from rankd.cli import rank
+from rankd.cli import rank, serve
 from rankd.cli.terminal import report_failure
 from rankd.errors import explain
 
@@ -15,7 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(rank.rank)
+for command in (rank.rank, serve.serve, serve.restore):
+    app.command()(command)
 
 
 @app.callback()

@@ -1,0 +1,137 @@
+"""`rankd serve` and `rankd restore`: the commands that work on a data folder."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rankd.cli import terminal
+from rankd.cli.flags import option, with_group
+from rankd.cli.startup import quick_imports
+from rankd.cluster import start
+from rankd.errors import InputError
+from rankd.service.access import DEFAULT_ADDRESS, Access, Address, read_token
+from rankd.service.config import Config
+
+Data = Annotated[Path, option("The folder that holds the store.", "DIR", env="DATA")]
+TokenFile = Annotated[Path | None, option("Holds the bearer token.", "FILE", env="TOKEN_FILE")]
+
+
+def access_flags(
+    tls_cert: Annotated[Path | None, option("Serve TLS.", "FILE", env="TLS_CERT")] = None,
+    tls_key: Annotated[Path | None, option("The certificate's key.", "FILE", env="TLS_KEY")] = None,
+    client_ca: Annotated[
+        Path | None, option("Admit only certificates that this signed.", "FILE", env="CLIENT_CA")
+    ] = None,
+    token_file: TokenFile = None,
+    allow_plaintext: Annotated[
+        bool, option("No TLS beyond loopback.", None, "--allow-plaintext", env="ALLOW_PLAINTEXT")
+    ] = False,
+    allow_anonymous: Annotated[
+        str | None, option("What needs no token.", "reads|all", env="ALLOW_ANONYMOUS")
+    ] = None,
+) -> Access:
+    token = read_token(token_file)
+    return Access(tls_cert, tls_key, client_ca, token, allow_plaintext, allow_anonymous)
+
+
+@with_group("access", access_flags)
+def daemon_flags(
+    access: Access,
+    data: Data,
+    listen: Annotated[
+        str, option(f"For gRPC. Default: {DEFAULT_ADDRESS}.", "HOST:PORT", env="LISTEN")
+    ] = DEFAULT_ADDRESS,
+    http: Annotated[
+        str | None, option("For /metrics and /readyz.", "HOST:PORT", env="HTTP")
+    ] = None,
+    every: Annotated[
+        float, option("Between windows; 0 for on request. Default: 5.", "SECONDS", env="EVERY")
+    ] = 5.0,
+    algorithm: Annotated[
+        str | None, option("Default: the first write's.", "cyberrank|pagerank", env="ALGORITHM")
+    ] = None,
+    damping: Annotated[
+        float | None, option("Default: the store's, at first 0.85.", "X", env="DAMPING")
+    ] = None,
+    tolerance: Annotated[
+        float | None, option("Default: the store's, at first rank's.", "X", env="TOLERANCE")
+    ] = None,
+    change_parameters: Annotated[
+        bool,
+        option(
+            "Take a new damping or tolerance.", None, "--change-parameters", env="CHANGE_PARAMETERS"
+        ),
+    ] = False,
+    max_iterations: Annotated[
+        int | None, option("Fail a window after N steps (100000).", "N", env="MAX_ITERATIONS")
+    ] = None,
+    backend: Annotated[
+        str, option("Default: a GPU if one works.", "auto|cpu|cuda", env="BACKEND")
+    ] = "auto",
+    keep: Annotated[int, option("Windows whose values stay. Default: 3.", "N", env="KEEP")] = 3,
+    stall: Annotated[
+        float, option("A longer window means not ready. Default: 300.", "SECONDS", env="STALL")
+    ] = 300.0,
+    memory: Annotated[
+        float | None, option("What the graph may take. Default: all.", "GIB", env="MEMORY")
+    ] = None,
+    max_queued: Annotated[
+        float, option("Of writes not yet stored. Default: 8.", "GIB", env="MAX_QUEUED")
+    ] = 8.0,
+) -> Config:
+    return Config(
+        data=data,
+        listen=Address.parse(listen, "--listen"),
+        http=Address.parse(http, "--http") if http else None,
+        access=access,
+        every=every,
+        algorithm=algorithm,
+        damping=damping,
+        tolerance=tolerance,
+        change_parameters=change_parameters,
+        max_iterations=max_iterations,
+        backend=backend,
+        keep=keep,
+        stall=stall,
+        memory=memory,
+        max_queued=max_queued,
+    )
+
+
+@with_group("config", daemon_flags)
+def serve(
+    config: Config,
+    shards: Annotated[int | None, option("Run as N processes here.", "N", env="SHARDS")] = None,
+    transport: Annotated[
+        str, option("How shards exchange values.", "auto|nccl|host", env="TRANSPORT")
+    ] = "auto",
+) -> None:
+    """Run the daemon: take links, rank every window, and publish its root."""
+    if shards not in (None, 1) and start.launched()[0] == 1:
+        from rankd.cluster.launch import run_shards
+
+        return run_shards(shards, sys.argv[1:])
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its lines are not JSON, and repeat ours
+    with start.join(transport, terminal.report_failure) as cluster:
+        if shards not in (None, cluster.shards):
+            raise InputError(
+                f"--shards is {shards}, but the launcher started {cluster.shards}: drop it"
+            )
+        with quick_imports():
+            from rankd.service import daemon
+
+        return daemon.serve(config, cluster)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `rankd backup` wrote.")],
+    data: Data,
+) -> None:
+    """Check a backup, and make it the store of a new data folder."""
+    from rankd.service import folder
+
+    folder.restore(file, data)
+    print(f"restored {file} into {data}")

@@ -1,0 +1,128 @@
+"""Changes that the daemon is to store together."""
+
+import struct
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from typing import Any, Self
+
+from rankd.errors import InputError
+from rankd.service import limits
+from rankd.v1 import rankd_pb2 as pb
+
+Names = Iterable[str]
+
+
+class Batch:
+    """Stored whole or not at all, and once however often it is sent. Changes apply in order."""
+
+    def __init__(self, batch_id: str | None = None, algorithm: str | None = None) -> None:
+        self.id = uuid.uuid4().hex if batch_id is None else batch_id
+        self.algorithm = algorithm
+        self._messages: list[bytes] = []
+
+    def add_links(
+        self,
+        sources: Names,
+        targets: Names,
+        neurons: Names | None = None,
+        weights: Iterable[float] | None = None,
+    ) -> Self:
+        names = {"sources": sources, "targets": targets, "neurons": neurons}
+        return self.extend(
+            pb.Change(add=pb.Links(**columns)) for columns in _pieces(names, "weights", weights)
+        )
+
+    def remove_links(self, sources: Names, targets: Names, neurons: Names | None = None) -> Self:
+        """Removes them with all their weight: those of every neuron, if none is given."""
+        names = {"sources": sources, "targets": targets, "neurons": neurons}
+        return self.extend(pb.Change(remove=pb.Links(**columns)) for columns in _pieces(names))
+
+    def remove_out_links(self, particles: Names) -> Self:
+        pieces = _pieces({"column": particles})
+        return self.extend(pb.Change(remove_out_links=pb.Particles(**piece)) for piece in pieces)
+
+    def replace_out_links(
+        self,
+        particle: str,
+        targets: Sequence[str],
+        neurons: Names | None = None,
+        weights: Iterable[float] | None = None,
+    ) -> Self:
+        added = Batch().add_links([particle] * len(targets), targets, neurons, weights)
+        self.remove_out_links([particle])._messages += added._messages
+        return self
+
+    def add_particles(self, particles: Names) -> Self:
+        """Creates them, linked or not, before the batch's other changes."""
+        pieces = _pieces({"column": particles})
+        return self.extend(pb.Change(list_particles=pb.Particles(**piece)) for piece in pieces)
+
+    def set_stakes(self, stakes: dict[str, int]) -> Self:
+        pieces = _pieces({"neurons": stakes}, "amounts", stakes.values())
+        return self.extend(pb.Change(set_stakes=pb.Stakes(**columns)) for columns in pieces)
+
+    def extend(self, changes: Iterable[pb.Change]) -> Self:
+        """Takes changes in the API's own form, each small enough for a message."""
+        self._messages += [pb.WriteRequest(changes=[c]).SerializeToString() for c in changes]
+        return self
+
+    def digest(self) -> str:
+        """An id under which equal batches count once."""
+        digest = sha256()
+        for message in self._messages:
+            digest.update(message)
+        return digest.hexdigest()
+
+    def messages(self) -> Iterator[bytes]:
+        """Encoded messages join end to end into one, so small changes travel together."""
+        commit = pb.WriteRequest(commit=pb.Commit(batch_id=self.id, algorithm=self.algorithm))
+        held: list[bytes] = []
+        size = 0
+        for message in [*self._messages, commit.SerializeToString()]:
+            if held and size + len(message) > limits.PIECE_BYTES:
+                yield b"".join(held)
+                held, size = [], 0
+            held.append(message)
+            size += len(message)
+        yield b"".join(held)
+
+
+def _pieces(
+    names: dict[str, Names | None], field: str = "", numbers: Iterable[Any] | None = None
+) -> Iterator[dict[str, Any]]:
+    """Columns of names, and perhaps one of weights or amounts, cut to fit messages."""
+    columns = {key: _encoded(column) for key, column in names.items() if column is not None}
+    lengths = {key: list(map(len, column)) for key, column in columns.items()}
+    packed = None if numbers is None else _packed(field, list(numbers))
+    counts = {*map(len, columns.values()), *([] if packed is None else [len(packed) // 8])}
+    if len(counts) > 1:
+        raise InputError(f"the columns differ in length: {sorted(counts)}")
+    widest = sum(max(sizes, default=0) + 4 for sizes in lengths.values()) + 8
+    rows = max(limits.PIECE_BYTES // widest, 1)
+    for start in range(0, counts.pop(), rows):
+        piece: dict[str, Any] = {}
+        for key, column in columns.items():
+            sizes, text = lengths[key][start : start + rows], column[start : start + rows]
+            piece[key] = names_column(b"".join(text), struct.pack(f"<{len(sizes)}I", *sizes))
+        yield piece if packed is None else piece | {field: packed[8 * start : 8 * (start + rows)]}
+
+
+def names_column(text: bytes, lengths: bytes) -> pb.Column:
+    return pb.Column(names=pb.PackedNames(text=text, lengths=lengths))
+
+
+def _encoded(names: Names) -> list[bytes]:
+    if isinstance(names, str):
+        raise InputError(f"give a list of names, not the one name {names[:100]!r}")
+    try:
+        return list(map(str.encode, names))
+    except (TypeError, UnicodeEncodeError) as error:
+        raise InputError(f"names must be text that UTF-8 can hold: {error}") from None
+
+
+def _packed(field: str, numbers: list[Any]) -> bytes:
+    try:
+        return struct.pack(f"<{len(numbers)}{'d' if field == 'weights' else 'Q'}", *numbers)
+    except struct.error:
+        raise InputError("weights must be numbers, and stakes whole, from 0 to 2^64 - 1") from None

@@ -1,0 +1,120 @@
+"""Whole graphs and whole windows, between arrays and the API's packed columns."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from rankd.client.answers import Head, VerificationError
+from rankd.client.batch import Batch, names_column
+from rankd.errors import InputError
+from rankd.graph.input import Array, GraphInput, Labels, Links
+from rankd.service import limits
+from rankd.v1 import rankd_pb2 as pb
+
+ROWS = limits.PIECE_BYTES // 16
+TYPES = {"sources": "<u4", "targets": "<u4", "neurons": "<u4", "weights": "<f8", "stakes": "<u8"}
+NPZ_KEYS = {"sources": "from", "targets": "to", "neurons": "neuron", "weights": "weight"}
+
+
+def graph_batch(graph: GraphInput, neurons: Labels | None = None, staked: Array = None) -> Batch:
+    """All of a graph, with each name sent once. Without labels, numbers are the names.
+
+    `staked` lists the neurons whose stakes to set, if not all.
+    """
+    batch, highest = Batch(algorithm=graph.algorithm), [0, 0]
+    for links in graph.batches:
+        batch.extend(link_changes(links))
+        highest = np.maximum(highest, _counts(links)).tolist()
+    if graph.degrees is not None:
+        raise InputError("the daemon counts each neuron's links itself, so it takes no 'degrees'")
+    stakes = np.zeros(0, np.uint64) if graph.stakes is None else graph.stakes
+    particles = _listed(graph.labels, max(graph.particles, highest[0]))
+    batch.extend(pb.Change(list_particles=pb.Particles(column=column)) for column in particles)
+    batch.extend(pb.Change(list_neurons=c) for c in _listed(neurons, max(len(stakes), highest[1])))
+    return batch.extend(
+        _stake_changes(stakes, np.arange(len(stakes)) if staked is None else staked)
+    )
+
+
+def link_changes(links: Links) -> Iterator[pb.Change]:
+    """Adds links whose numbers are indexes into their batch's lists."""
+    for start in range(0, len(links), ROWS):
+        columns: dict[str, Any] = {}
+        for name in NPZ_KEYS:
+            if (column := getattr(links, name)) is not None:
+                data = column[start : start + ROWS].astype(TYPES[name], copy=False).tobytes()
+                columns[name] = data if name == "weights" else pb.Column(indexes=data)
+        yield pb.Change(add=pb.Links(**columns))
+
+
+def _counts(links: Links) -> list[int]:
+    if not len(links):
+        return [0, 0]
+    neurons = 0 if links.neurons is None else int(links.neurons.max()) + 1
+    return [int(max(links.sources.max(), links.targets.max())) + 1, neurons]
+
+
+def _stake_changes(stakes: Array, neurons: Array) -> Iterator[pb.Change]:
+    for start in range(0, len(neurons), ROWS):
+        piece = neurons[start : start + ROWS].astype("<u4")
+        column, amounts = pb.Column(indexes=piece.tobytes()), stakes[piece].astype("<u8").tobytes()
+        yield pb.Change(set_stakes=pb.Stakes(neurons=column, amounts=amounts))
+
+
+def _listed(labels: Labels | None, count: int) -> Iterator[pb.Column]:
+    if labels is None:
+        yield from [pb.Column(decimals=count)] * (count > 0)
+        return
+    for start in range(0, count, ROWS):
+        names = labels.take(np.arange(start, min(start + ROWS, count)))
+        _, offsets, text = names.buffers()
+        offsets = np.frombuffer(offsets, np.int64, len(names) + 1, 8 * names.offset)
+        while len(offsets) > 1:
+            end = max(np.searchsorted(offsets, offsets[0] + limits.PIECE_BYTES), 2)
+            piece, offsets = offsets[:end], offsets[end - 1 :]
+            lengths = np.diff(piece).astype("<u4").tobytes()
+            yield names_column(text[piece[0] : piece[-1]].to_pybytes(), lengths)
+
+
+def joined_graph(window: pb.Window, pieces: Sequence[pb.GraphPiece]) -> dict[str, Array]:
+    names = ["sources", "targets", *["neurons", "stakes"] * (window.head.algorithm == "cyberrank")]
+    names += ["weights"] * any(piece.weights for piece in pieces[:1])
+    return {"particles": np.int64(window.head.particles)} | {
+        NPZ_KEYS.get(name, name): _joined([getattr(piece, name) for piece in pieces], TYPES[name])
+        for name in names
+    }
+
+
+def joined_values(
+    pieces: Sequence[pb.ValuesPiece], head: Head, named: bool, roots: Head | None
+) -> tuple[Array, Any]:
+    """The values and perhaps the names. Given `roots`, both trees are hashed again."""
+    from rankd.backend.cpu.backend import CpuBackend
+    from rankd.cluster.base import Cluster
+    from rankd.merkle.names import NamesTree
+    from rankd.merkle.tree import Tree
+    from rankd.service.registry import unpacked
+
+    values = _joined([piece.values for piece in pieces], "<u8")
+    lengths = _joined([piece.names.lengths for piece in pieces], "<u4")
+    text, count = _joined([piece.names.text for piece in pieces], "u1"), len(values)
+    offsets = np.concatenate([[0], lengths.cumsum(dtype=np.int64)])
+    if count != (roots or head).particles or (len(lengths), offsets[-1]) != (
+        count * named,
+        len(text),
+    ):
+        raise VerificationError(f"the stream does not fit window {head.number}'s particle count")
+    if roots and Tree(CpuBackend(), Cluster(), values, range(count)).root(count) != roots.root:
+        raise VerificationError(f"the values do not give the root of window {roots.number}")
+    names_tree = NamesTree(
+        lambda i, j: (text[offsets[i] : offsets[j]], offsets[i : j + 1] - offsets[i])
+    )
+    if roots and named and names_tree.over(count).root != roots.names_root:
+        raise VerificationError(f"the names do not give the names root of window {roots.number}")
+    values = values.view(np.float64) if (roots or head).algorithm == "pagerank" else values
+    return values, unpacked(text, lengths).to_arrow() if named else None
+
+
+def _joined(parts: list[bytes], dtype: str) -> Array:
+    return np.frombuffer(bytearray().join(parts), dtype)

@@ -1,0 +1,166 @@
+"""The client itself."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
+
+from rankd.client.answers import Entry, Head, Page, Receipt, Status, VerificationError, Window
+from rankd.client.batch import Batch
+from rankd.client.connection import CallError, Connection, message
+from rankd.errors import InputError
+from rankd.service.access import DEFAULT_ADDRESS
+from rankd.v1 import rankd_pb2 as pb
+
+
+class Reading(TypedDict, total=False):
+    """Which window a read is from: the newest, unless one of the first three says otherwise."""
+
+    window: int | None
+    after: int | None  # the sequence number of a write to wait for
+    trusted: Head | None  # read this window, and check the answer against these roots
+    verify: bool  # check the answer against the roots that come with it
+
+
+class Client:
+    """Any thread may call. Beyond loopback it speaks TLS, unless `allow_plaintext` is set."""
+
+    def __init__(
+        self,
+        server: str = DEFAULT_ADDRESS,
+        *,
+        token: str | None = None,
+        tls: bool = False,
+        ca: Path | None = None,
+        identity: tuple[Path, Path] | None = None,  # a client certificate, and its key
+        allow_plaintext: bool = False,
+        timeout: float = 30.0,  # seconds, for a read
+        long_timeout: float = 3600.0,  # for a write, a download, or a wait for a window
+        patience: float = 10.0,  # for which a daemon that is away is tried again
+    ) -> None:
+        self._line = Connection(server, token, tls, ca, identity, allow_plaintext, patience)
+        self._timeout, self._long_timeout = timeout, long_timeout
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._line.channel.close()
+
+    def status(self) -> Status:
+        reply = self._line.call("GetStatus", pb.GetStatusRequest, self._timeout)
+        return Status.of(reply, window=Head.of(reply.window) if reply.HasField("window") else None)
+
+    def write(self, batch: Batch) -> Receipt:
+        """Returns once the batch is on disk. After any error, the same batch may be sent again."""
+        return Receipt.of(self._line.call("Write", batch.messages, self._long_timeout))
+
+    def close_window(self) -> Window:
+        """A window with every write so far."""
+        return Window.read(
+            self._line.call("CloseWindow", pb.CloseWindowRequest, self._long_timeout)
+        )
+
+    def window(self, number: int | None = None, *, after: int | None = None) -> Window:
+        at = _at(Reading(window=number, after=after))
+        return Window.read(self._read("GetWindow", pb.GetWindowRequest(at=at)))
+
+    def subscribe(self, after: int | None = None) -> Iterator[Window]:
+        """Every window after that number, or from the newest on, across restarts of the daemon."""
+        if after is None:
+            newest = self.status().window
+            after = 0
+            if newest:
+                yield self.window(after := newest.number)
+        retry = self._line.retries(None)
+        while True:
+            request = message(pb.SubscribeRequest, after=after)
+            try:
+                for record in self._line.stream("Subscribe", request, None):
+                    after, retry = record.head.number, self._line.retries(None)
+                    yield Window.read(record)
+            except CallError as error:
+                retry(error)
+
+    def value(self, particle: str, **reading: Unpack[Reading]) -> Entry:
+        return self.values([particle], **reading).entries[0]
+
+    def values(
+        self, particles: Sequence[str] = (), numbers: Sequence[int] = (), **reading: Unpack[Reading]
+    ) -> Page:
+        """The named particles in order, then the numbered ones."""
+        if isinstance(particles, str):
+            raise InputError("give a list of particles, or call `value`")
+        page = self._page("GetValues", reading, particles=particles, numbers=numbers)
+        named, numbered = page.entries[: len(particles)], page.entries[len(particles) :]
+        if [e.particle for e in named] + [e.number for e in numbered] != [*particles, *numbers]:
+            raise VerificationError("the answer is about other particles than those asked for")
+        return page
+
+    def top(self, limit: int = 10, offset: int = 0, **reading: Unpack[Reading]) -> Page:
+        return self._page("GetTop", reading, limit=limit, offset=offset)
+
+    def out_links(
+        self, particle: str, limit: int = 10, offset: int = 0, **reading: Unpack[Reading]
+    ) -> Page:
+        return self._page("GetLinks", reading, particle=particle, limit=limit, offset=offset)
+
+    def backlinks(
+        self, particle: str, limit: int = 10, offset: int = 0, **reading: Unpack[Reading]
+    ) -> Page:
+        page = {"limit": limit, "offset": offset}
+        return self._page("GetLinks", reading, particle=particle, backlinks=True, **page)
+
+    def all_values(self, names: bool = False, **reading: Unpack[Reading]) -> tuple[Head, Any, Any]:
+        """A NumPy array of the values in particle order, and if asked for, Arrow's of the names."""
+        from rankd.client import bulk
+
+        pieces = list(self._download("StreamValues", at=_at(reading), names=names))
+        head = Head.of(pieces[0].window)
+        return head, *bulk.joined_values(pieces, head, names, _roots(reading, head))
+
+    def export(self) -> tuple[Window, dict[str, Any]]:
+        """The newest window, and its numbered graph as the arrays of an .npz file."""
+        from rankd.client import bulk
+
+        first, *pieces = self._download("Export")
+        return Window.read(first.window), bulk.joined_graph(first.window, pieces)
+
+    def backup(self) -> Iterator[bytes]:
+        """The bytes of a file for `rankd restore`."""
+        return (piece.data for piece in self._download("Backup"))
+
+    def _download(self, name: str, **fields: Any) -> Iterator[Any]:
+        return self._line.stream(name, getattr(pb, f"{name}Request")(**fields), self._long_timeout)
+
+    def _read(self, name: str, request: Any) -> Any:
+        timeout = self._long_timeout if request.at.sequence else self._timeout
+        return self._line.call(name, lambda: request, timeout)
+
+    def _page(self, name: str, reading: Reading, **fields: Any) -> Page:
+        proofs = bool(reading.get("verify") or reading.get("trusted"))
+        request = message(getattr(pb, f"{name}Request"), at=_at(reading), proofs=proofs, **fields)
+        page = Page.read(self._read(name, request))
+        if roots := _roots(reading, page.window):
+            for entry in page.entries:
+                entry.verify(roots)
+        return page
+
+
+def _at(reading: Reading) -> pb.At:
+    if unknown := reading.keys() - Reading.__optional_keys__:
+        raise TypeError(f"a read takes no {', '.join(unknown)}")
+    window, after, trusted = reading.get("window"), reading.get("after"), reading.get("trusted")
+    if sum(choice is not None for choice in (window, after, trusted)) > 1:
+        raise InputError("give only one of window, after and trusted")
+    if window is not None and window < 1:
+        raise InputError(f"windows are numbered from 1, so there is no window {window}")
+    at: pb.At = message(pb.At, window=trusted.number if trusted else window, sequence=after)
+    return at
+
+
+def _roots(reading: Reading, claimed: Head) -> Head | None:
+    """What to check an answer against, if anything."""
+    return reading.get("trusted") or (claimed if reading.get("verify") else None)

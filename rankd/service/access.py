@@ -1,0 +1,113 @@
+"""Who may reach the daemon. The gRPC and HTTP ports follow the same rules."""
+
+import hmac
+import ipaddress
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from rankd.errors import InputError
+
+DEFAULT_ADDRESS = "127.0.0.1:7265"
+SHORTEST_TOKEN = 16
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str, flag: str) -> "Address":
+        host, _, port = text.rpartition(":")
+        if not (host and port.isascii() and port.isdecimal() and int(port) < 1 << 16):
+            raise InputError(f"{flag} must be HOST:PORT, such as {DEFAULT_ADDRESS}, not {text!r}")
+        return cls(host.strip("[]"), int(port))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def is_loopback(host: str) -> bool:
+    """By the text alone: what another name resolves to can change."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_token(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    token = read_file(path).strip().decode("latin-1")
+    if len(token) < SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        raise InputError(
+            f"{path} must hold one line of at least {SHORTEST_TOKEN} ASCII characters: "
+            "make it with `openssl rand -hex 32`"
+        )
+    return token
+
+
+@dataclass(frozen=True)
+class Access:
+    certificate: Path | None = None
+    key: Path | None = None
+    client_ca: Path | None = None
+    token: str | None = field(default=None, repr=False)
+    allow_plaintext: bool = False
+    allow_anonymous: str | None = None  # reads, or all
+
+    def __post_init__(self) -> None:
+        if (self.certificate is None) != (self.key is None):
+            raise InputError("give --tls-cert and --tls-key together")
+        if self.client_ca and not self.certificate:
+            raise InputError("--client-ca needs --tls-cert and --tls-key")
+        if self.allow_anonymous not in (None, "reads", "all"):
+            raise InputError(f"--allow-anonymous is reads or all, not {self.allow_anonymous!r}")
+        if self.allow_anonymous and self.client_ca:
+            raise InputError("--client-ca admits no caller without a certificate: use a token")
+        if self.allow_anonymous == "reads" and not self.token:
+            raise InputError("--allow-anonymous reads needs --token-file, to guard the writes")
+        if self.allow_anonymous == "all" and self.token:
+            raise InputError("--allow-anonymous all would ignore --token-file: give one of them")
+        self.tls_context()
+
+    def check(self, address: Address, flag: str) -> None:
+        """Refuses an address that would be more open than the flags say."""
+        if is_loopback(address.host):
+            return
+        exposed = f"{flag} {address} can be reached from other hosts"
+        if not (self.certificate or self.allow_plaintext):
+            raise InputError(f"{exposed}: give --tls-cert and --tls-key, or --allow-plaintext")
+        if not (self.token or self.client_ca or self.allow_anonymous):
+            raise InputError(
+                f"{exposed}: give --token-file or --client-ca, or --allow-anonymous all"
+            )
+
+    def admits(self, authorization: str, reading: bool) -> bool:
+        """Certificates are checked by TLS, before any call."""
+        if self.token is None or (reading and self.allow_anonymous):
+            return True
+        expected = f"Bearer {self.token}".encode()
+        return hmac.compare_digest(authorization.encode(errors="replace"), expected)
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        if self.certificate is None:
+            return None
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            context.load_cert_chain(self.certificate, self.key, password="")
+            if self.client_ca:
+                context.load_verify_locations(self.client_ca)
+                context.verify_mode = ssl.CERT_REQUIRED
+        except OSError as error:
+            files = ", ".join(map(str, filter(None, [self.certificate, self.key, self.client_ca])))
+            raise InputError(f"cannot use {files} for TLS: {error.strerror}") from error
+        return context

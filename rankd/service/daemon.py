@@ -1,0 +1,141 @@
+"""`rankd serve`: puts the parts together on the leader, and has the other shards follow it."""
+
+import gc
+import logging
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from http import HTTPStatus
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from rankd.cluster.base import Cluster
+from rankd.errors import InputError
+from rankd.formats.limits import _memory as usable_memory
+from rankd.service import api, logs
+from rankd.service.capacity import Capacity
+from rankd.service.config import Config
+from rankd.service.ledger import Ledger
+from rankd.service.metrics import Metrics
+from rankd.service.ranker import Ranker, parameters
+from rankd.service.rpc import RpcServer
+from rankd.service.schedule import Schedule
+from rankd.service.shards import Shard, Shards
+from rankd.service.store import Store
+from rankd.service.web import OPEN_PATH, Page, WebServer
+from rankd.service.windows import Windows
+
+log = logging.getLogger("rankd")
+
+TICK_SECONDS = 0.1
+FOLLOWER_SECONDS = 8.0
+STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
+GIB = 1 << 30
+
+
+def serve(config: Config, cluster: Cluster) -> None:
+    """Returns after SIGTERM or SIGINT."""
+    shard = Shard(cluster, config.backend)
+    if not cluster.leads:
+        for number in STOP_SIGNALS:
+            signal.signal(number, _leave_soon)
+        return shard.follow()
+    logs.start()
+    shards = Shards(cluster, shard)
+    with ExitStack() as stack:
+        Daemon(config, shards, stack).run()
+    shards.dismiss()
+    return log.info("stopped")
+
+
+class Daemon:
+    def __init__(self, config: Config, shards: Shards, stack: ExitStack) -> None:
+        self._shards, self._stack, self._metrics = shards, stack, Metrics()
+        self._rpc = RpcServer(config.listen, config.access, self._metrics)
+        self._web = config.http and stack.enter_context(WebServer(config.http, config.access))
+        self._store = store = stack.enter_context(closing(Store(config.data)))
+        _settle_parameters(store, config)
+        ledger = Ledger(store, _capacity(shards, config))
+        ranker = Ranker(store, shards, ledger.particles, config.max_iterations)
+        schedule = Schedule(config.every, config.stall, time.monotonic() + config.every)
+        self._windows = windows = Windows(store, ranker, schedule, config.keep, self._metrics)
+        ledger.resume(ranker.stakes, ranker.sequence)
+        calls = api.Api(store, ledger, windows, shards, self._metrics, int(config.max_queued * GIB))
+        self._rpc.add(api.SERVICE, calls, api.GUARDED)
+        self._metrics.watch("sequence", "The last write stored", lambda: store.state.sequence)
+        self._metrics.watch("store_bytes", "The store's size on disk", lambda: store.size)
+        self._metrics.watch("ready", "0 when windows fail or stall", lambda: not windows.trouble)
+
+    def run(self) -> None:
+        signals: list[int] = []
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda number, _: signals.append(number))
+        gc.freeze()  # or each full collection would stall the readers
+        with ThreadPoolExecutor(1, "rankd-windows") as thread:
+            ranking = thread.submit(self._windows.run)
+            try:
+                self._open_ports()
+                while not signals and not wait([ranking], TICK_SECONDS).done:
+                    self._rpc.show_ready(not self._windows.trouble)
+                    self._store.tidy()
+            finally:
+                self._shards.interrupt()
+                self._windows.stop()
+                self._rpc.stop()
+            ranking.result()
+
+    def _open_ports(self) -> None:
+        self._rpc.start()
+        line = f"rankd listening on {self._rpc.address}"
+        if web := self._web:
+            web.pages |= {"/metrics": self._metrics_page, OPEN_PATH: self._ready_page}
+            web.start()
+            self._stack.callback(web.shutdown)
+            line += f", http on {web.address}"
+        state = self._store.state
+        log.info("started", extra={"window": state.window, "sequence": state.sequence})
+        print(line, flush=True)
+
+    def _metrics_page(self) -> Page:
+        return Page(generate_latest(self._metrics.registry), type=CONTENT_TYPE_LATEST)
+
+    def _ready_page(self) -> Page:
+        if self._windows.trouble:
+            return Page(b"not ready\n", HTTPStatus.SERVICE_UNAVAILABLE)
+        return Page(b"ready\n")
+
+
+def _settle_parameters(store: Store, config: Config) -> None:
+    """A flag left out means what the store has. One that differs must be meant."""
+    state = store.state
+    if state.algorithm and config.algorithm not in (None, state.algorithm):
+        raise InputError(f"{config.data} holds a {state.algorithm} graph: drop --algorithm")
+    flags = {name: getattr(config, name) for name in ("algorithm", "damping", "tolerance")}
+    given = {name: value for name, value in flags.items() if value is not None}
+    had, wanted = parameters(state), parameters(replace(state, **given))
+    if state.window and state.sequence and had != wanted and not config.change_parameters:
+        raise InputError(
+            f"the roots in {config.data} were made with --damping {had[1]} --tolerance {had[2]}: "
+            "keep to those, or give --change-parameters"
+        )
+    if replace(state, **given) != state:
+        with store.transaction() as transaction:
+            transaction.update(**given)
+
+
+def _capacity(shards: Shards, config: Config) -> Capacity:
+    if config.memory:
+        return Capacity(int(config.memory * GIB), int(config.memory * GIB), True, config.keep)
+    total, shared = shards.call(Shard.memory)
+    return Capacity(total, usable_memory(), shared, config.keep)
+
+
+def _leave_soon(*_: object) -> None:
+    """A supervisor signals all shards, and the leader dismisses them. If not, the job fails."""
+    timer = threading.Timer(FOLLOWER_SECONDS, os._exit, [1])
+    timer.daemon = True
+    timer.start()

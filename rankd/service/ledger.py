@@ -1,0 +1,172 @@
+"""Writes: gives a batch its numbers, checks what it would make of the graph, and stores it."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+
+from rankd.errors import InputError
+from rankd.formats.labels import Counted
+from rankd.graph.checks import MAX_U64
+from rankd.graph.input import Array
+from rankd.graph.names import ABSENT
+from rankd.graph.strings import Strings
+from rankd.service.capacity import Capacity
+from rankd.service.changes import Change, Kind, with_stakes
+from rankd.service.decode import Ids
+from rankd.service.draft import Draft
+from rankd.service.errors import ConflictError, NotFoundError
+from rankd.service.registry import Registry
+from rankd.service.store import Receipt, Store, Transaction
+
+DECIMALS = 1 << 18  # names written out at a time
+
+
+class Ledger:
+    """Names past the counts in the store's state belong to a batch that may yet be refused."""
+
+    def __init__(self, store: Store, capacity: Capacity) -> None:
+        self._store, self._capacity, self._lock = store, capacity, threading.Lock()
+        self.particles, self.neurons = self._load("particles"), self._load("neurons")
+        self._stakes = np.zeros(0, np.uint64)
+
+    def resume(self, stakes: Array, sequence: int) -> None:
+        """Learns the present stakes from those as of write `sequence`."""
+        for change in self._store.changes(sequence, self._store.state.sequence):
+            if change.kind == Kind.SET_STAKES:
+                stakes = with_stakes(stakes, change)
+        self._stakes = stakes
+
+    def write(self, draft: Draft) -> tuple[Receipt, bool]:
+        """The batch's receipt, and whether it had one already."""
+        assert draft.commit is not None
+        with self._lock:
+            if receipt := self._store.receipt(draft.commit.batch_id):
+                if receipt.digest != draft.digest:
+                    raise ConflictError(f"write {receipt.sequence} had this id and other content")
+                return receipt, True
+            state = self._store.state
+            sequence = state.after(state.sequence)
+            receipt = Receipt(sequence, draft.commit.batch_id, draft.digest, draft.links)
+            try:
+                with self._store.transaction() as transaction:
+                    stakes = self._record(draft, receipt, transaction)
+            except BaseException:
+                self.particles.truncate(state.particles)
+                self.neurons.truncate(state.neurons)
+                raise
+            self._stakes = stakes
+            return receipt, False
+
+    def _record(self, draft: Draft, receipt: Receipt, transaction: Transaction) -> Array:
+        """Gives the stakes that the batch leaves."""
+        state, stakes = transaction.state, self._stakes
+        transaction.update(algorithm=draft.algorithm(state.algorithm))
+        links = state.added - state.gone + draft.links
+        particles, neurons = self._lists(draft, links)
+        for change in draft.changes():
+            change = _numbered(change, particles, neurons)
+            if change.kind == Kind.SET_STAKES:
+                stakes = with_stakes(stakes, change)
+            transaction.add_change(receipt.sequence, change)
+        if unstaked := len(self.neurons) - len(stakes):  # the engine wants a stake for each
+            last = np.array([len(self.neurons) - 1], np.uint32)
+            change = Change(Kind.SET_STAKES, neurons=last, stakes=np.zeros(1, np.uint64))
+            transaction.add_change(receipt.sequence, change)
+            stakes = np.concatenate([stakes, np.zeros(unstaked, np.uint64)])
+        if stakes is not self._stakes:
+            _check_total(stakes)
+        if draft.links or (len(self.particles), len(stakes)) != (state.particles, state.neurons):
+            self._check_room(links)
+        transaction.add_names("particles", self.particles)
+        transaction.add_names("neurons", self.neurons)
+        transaction.add_receipt(receipt)
+        return stakes
+
+    def _lists(self, draft: Draft, links: int) -> tuple["Numbering", "Numbering"]:
+        if any(draft.listed.values()):  # a few bytes can list billions, so look before making them
+            self._check_room(links, **draft.listed)
+        numberings = {kind: Numbering(kind, getattr(self, kind)) for kind in draft.listed}
+        for kind, numbering in numberings.items():
+            numbering.expect(draft.listed[kind])
+        for listing in draft.listings():
+            numberings[listing.kind].extend(listing.ids)
+        return numberings["particles"], numberings["neurons"]
+
+    def _check_room(self, links: int, particles: int = 0, neurons: int = 0) -> None:
+        counts = max(len(self.particles), particles), max(len(self.neurons), neurons)
+        self._capacity.check(links, *counts, self.particles.text_bytes + self.neurons.text_bytes)
+
+    def _load(self, kind: str) -> Registry:
+        names = Registry()
+        names.expect(getattr(self._store.state, kind))
+        for piece in self._store.names(kind):
+            names.intern(piece)
+        return names
+
+
+class Numbering:
+    """The daemon's numbers for one batch's particles, or for its neurons."""
+
+    def __init__(self, kind: str, names: Registry) -> None:
+        self._kind, self._names = kind, names
+        self._list, self._listed = np.empty(0, np.uint32), 0
+
+    def expect(self, listed: int) -> None:
+        self._list = np.empty(listed, np.uint32)
+        if listed > len(self._names):
+            self._names.expect(listed - len(self._names))
+
+    def extend(self, ids: Ids) -> None:
+        if ids.form == "decimals":
+            for start in range(0, len(ids), DECIMALS):
+                numbers = np.arange(start, min(start + DECIMALS, len(ids)))
+                self.extend(Ids("names", Strings.of(Counted().take(numbers))))
+        else:
+            self._list[self._listed : self._listed + len(ids)] = self._names.intern(ids.items)
+            self._listed += len(ids)
+
+    def numbers(self, ids: Ids, create: bool) -> Array:
+        if ids.form == "names":
+            return (self._names.intern if create else self._names.find)(ids.items)
+        highest = int(ids.items.max())
+        if ids.form == "indexes":
+            if highest >= len(self._list):
+                raise InputError(
+                    f"index {highest} is past the batch's list of {len(self._list)} {self._kind}"
+                )
+            return self._list.take(ids.items)
+        if highest >= len(self._names):
+            raise NotFoundError(
+                f"number {highest} is not among the {len(self._names)} {self._kind}"
+            )
+        return ids.items
+
+    def ends(self, sources: Ids, targets: Ids, create: bool) -> tuple[Array, Array]:
+        """New names are numbered link by link, the source first."""
+        if sources.form == targets.form == "names":
+            both = Ids("names", Strings.interleaved([sources.items, targets.items]))
+            numbers = self.numbers(both, create)
+            return numbers[0::2], numbers[1::2]
+        return self.numbers(sources, create), self.numbers(targets, create)
+
+
+def _numbered(change: Change, particles: Numbering, neurons: Numbering) -> Change:
+    """A removal creates no name, and passes over what it does not find."""
+    create, columns = change.kind in (Kind.ADD, Kind.SET_STAKES), {}
+    if change.sources is not None and change.targets is not None:
+        ends = particles.ends(change.sources, change.targets, create)
+        columns["sources"], columns["targets"] = ends
+    elif change.sources is not None:
+        columns["sources"] = particles.numbers(change.sources, create)
+    if change.neurons is not None:
+        columns["neurons"] = neurons.numbers(change.neurons, create)
+    change = replace(change, **columns)
+    return change if create else change[np.maximum.reduce([*columns.values()]) != ABSENT]
+
+
+def _check_total(stakes: Array) -> None:
+    """No sum that cyberrank makes can pass the total stake."""
+    total = (int((stakes >> 32).sum()) << 32) + int((stakes & 0xFFFFFFFF).sum())
+    if total > MAX_U64:
+        raise InputError(f"the stakes would add up to {total}, past 2^64 - 1: scale them down")

@@ -1,0 +1,165 @@
+"""Makes windows: brings the shards up to a write, ranks, and records the result."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+import numpy as np
+
+from rankd.merkle.names import NamesTree
+from rankd.rank import cyberrank, pagerank
+from rankd.rank.settings import MAX_ITERATIONS, Settings
+from rankd.service.changes import Change, Kind, net, with_stakes
+from rankd.service.errors import StoreError
+from rankd.service.published import Published
+from rankd.service.registry import Registry
+from rankd.service.schema import REMEDY, State
+from rankd.service.shards import Shard, Shards
+from rankd.service.store import ROW_LINKS, Store
+from rankd.v1 import rankd_pb2 as pb
+from rankd.window import Window
+
+log = logging.getLogger("rankd")
+
+RUN_BYTES = 128 << 20  # of changes that go to the shards at a time
+ROW_COST = 512  # what a stored change costs beyond its bytes, in space and in time to replay
+STAKE_BYTES = 12
+SLACK, SLACK_BYTES = 1.4, 64 << 10  # the log is compacted when this far above its least size
+
+
+def parameters(state: State) -> tuple[str, float, float]:
+    """What a root means: the algorithm, the damping and the tolerance."""
+    default = cyberrank.TOLERANCE if state.algorithm == "cyberrank" else pagerank.TOLERANCE
+    return state.algorithm or "pagerank", state.damping, state.tolerance or default
+
+
+def parameters_of(record: pb.Window) -> tuple[str, float, float]:
+    return record.head.algorithm, record.damping, record.tolerance
+
+
+class Ranker:
+    """One thread at a time."""
+
+    def __init__(
+        self, store: Store, shards: Shards, names: Registry, max_iterations: int | None
+    ) -> None:
+        self._store, self._shards, self._names = store, shards, names
+        self._names_tree, self._max_iterations = NamesTree(names.packed), max_iterations
+        self.sequence = 0  # of the last write that the shards have
+        self.stakes = np.zeros(0, np.uint64)  # as of that write
+        self._log_cost = 0  # of the stored changes up to it
+        self._link_bytes = 0  # that a stored link takes, with its neuron or weight
+
+    def resume(self) -> Published | None:
+        """The last published window, computed again. Its roots prove the store and the replay."""
+        record = self._store.window(self._store.state.window)
+        if record is None:
+            return None
+        head, steps = record.head, max(record.iterations, MAX_ITERATIONS)
+        self._catch_up(head.algorithm, head.particles, head.sequence)
+        settings = Settings(record.damping, record.tolerance, max_iterations=steps)
+        window: Window = self._shards.call(Shard.rank, settings)
+        names_tree = self._names_tree.over(head.particles)
+        if (window.root, names_tree.root) != (head.root, head.names_root):
+            raise StoreError(
+                f"{self._store.path} is damaged (its links no longer give the roots of window "
+                f"{head.number}): {REMEDY}"
+            )
+        return Published(record, self._names, names_tree, self.stakes)
+
+    def rank(self, state: State) -> Published:
+        """The window over all that `state` includes, durable but not yet announced."""
+        frozen_at, start = time.time(), time.perf_counter()
+        algorithm, damping, tolerance = parameters(state)
+        self._catch_up(algorithm, state.particles, state.sequence)
+        settings = Settings(damping, tolerance, max_iterations=self._max_iterations)
+        window: Window = self._shards.call(Shard.rank, settings)
+        ranked = time.perf_counter()
+        names_tree = self._names_tree.over(state.particles)
+        now = time.perf_counter()
+        record = _record(window, state, {"names": now - ranked, "total": now - start})
+        record.head.names_root, record.frozen_at = names_tree.root, frozen_at
+        with self._store.transaction() as transaction:
+            transaction.add_window(record)
+            transaction.update(gone=state.added - window.links)
+        return Published(record, self._names, names_tree, self.stakes)
+
+    def fetch_values(self, published: Published) -> None:
+        try:
+            published.arrival.set_result(self._shards.call(Shard.keep, published.number))
+        except BaseException as error:
+            published.arrival.set_exception(error)
+            raise
+
+    def compact_if_due(self, newest: Published) -> None:
+        """Replaces the changes that led to the window just made by its graph."""
+        links = newest.record.links
+        least = self._link_bytes * links + STAKE_BYTES * len(self.stakes)
+        if self._log_cost <= SLACK * least + SLACK_BYTES:
+            return
+        graph, before, start = self._shards.graph(newest.number), self._log_cost, time.monotonic()
+        assert graph is not None
+        self._log_cost = 0
+        try:
+            with self._store.transaction() as transaction:
+                changes = self._costed(newest.as_changes(graph, ROW_LINKS))
+                transaction.replace_changes(self.sequence, changes)
+        except BaseException:
+            self._log_cost = before
+            raise
+        log.info("compacted", extra={"links": links, "seconds": time.monotonic() - start})
+
+    def _catch_up(self, algorithm: str, particles: int, sequence: int) -> None:
+        self._shards.call(Shard.prepare, algorithm, particles)
+        for run in _runs(self._costed(self._store.changes(self.sequence, sequence))):
+            for change in run:
+                self._shards.apply(change)
+                if change.kind == Kind.SET_STAKES:
+                    self.stakes = with_stakes(self.stakes, change)
+        self.sequence = sequence
+
+    def _costed(self, changes: Iterable[Change]) -> Iterator[Change]:
+        for change in changes:
+            self._log_cost += change.nbytes + ROW_COST
+            if change.kind == Kind.ADD:
+                self._link_bytes = max(self._link_bytes, change.nbytes // len(change))
+            yield change
+
+
+def _runs(changes: Iterable[Change]) -> Iterator[list[Change]]:
+    """The net effect of each stretch of changes."""
+    run, size = [], 0
+    for change in changes:
+        run.append(change)
+        size += change.nbytes + ROW_COST
+        if size >= RUN_BYTES:
+            yield net(run)
+            run, size = [], 0
+    yield net(run)
+
+
+def _record(window: Window, state: State, seconds: dict[str, float]) -> pb.Window:
+    algorithm, damping, tolerance = parameters(state)
+    head = pb.Head(
+        number=state.after(state.window),
+        sequence=state.sequence,
+        algorithm=algorithm,
+        particles=window.particles,
+        root=window.root,
+        store=state.store,
+    )
+    return pb.Window(
+        head=head,
+        subtree_roots=window.subtree_roots,
+        links=window.links,
+        neurons=state.neurons,
+        damping=damping,
+        tolerance=tolerance,
+        iterations=window.iterations,
+        products=window.products,
+        error_bound=window.bound,
+        backend=window.backend,
+        shards=[pb.Shard(**asdict(shard)) for shard in window.shards],
+        phases=[pb.Phase(name=n, seconds=s) for n, s in (window.seconds | seconds).items()],
+    )
