@@ -7,9 +7,9 @@ must not overlap; windows may be read from any thread.
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,8 +22,9 @@ from rankd.graph.csr import Csr
 from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
 from rankd.graph.resident import Batch, Graph
 from rankd.merkle.tree import Tree
+from rankd.rank import pagerank, queries
 from rankd.rank.cyberrank import Cyberrank
-from rankd.rank.pagerank import PageRank
+from rankd.rank.power import Walk
 from rankd.rank.settings import Progress, Settings, Solution
 from rankd.window import ShardReport, Window
 
@@ -44,7 +45,7 @@ class Engine:
             self._graph = Graph(self.backend, self.cluster, by_neuron=algorithm == "cyberrank")
             self._stakes = self.backend.xp.zeros(0, np.uint64)
         self._degrees: Array | None = None
-        self._solver: Cyberrank | PageRank | None = None  # kept until anything changes
+        self._solver: Cyberrank | Walk | None = None  # kept until anything changes
         self._seconds: dict[str, float] = defaultdict(float)  # since the last window
 
     @property
@@ -141,15 +142,31 @@ class Engine:
         """Ranks the graph as it stands. `seeds` personalises: particle numbers, and weights."""
         if seeds is not None:
             self._require("pagerank", "a personalisation")
+        settings = settings or Settings()
+        if settings.solver == "fgmres":
+            self._require("pagerank", "--solver fgmres")
         with self.backend.active():
-            solution = self._solve(settings or Settings(), seeds, progress)
+            solver = self._prepared()
+            with self._phase("iterate"):
+                if isinstance(solver, Walk):
+                    solution = pagerank.solve(solver, settings, progress, seeds)
+                else:
+                    solution = solver.solve(settings, progress)
             with self._phase("merkle"):
                 tree = Tree(self.backend, self.cluster, solution.values, self._graph.owned)
         return self._publish(solution, tree)
 
-    def _solve(
-        self, settings: Settings, seeds: tuple[Any, Any] | None, progress: Progress
-    ) -> Solution:
+    def personalized(
+        self, seed_sets: Sequence[tuple[Any, Any]], top: int = 10, settings: Settings | None = None
+    ) -> list[queries.Answer]:
+        """The best particles under each personalisation, many at a time. No tree is hashed."""
+        self._require("pagerank", "personalised queries")
+        with self.backend.active():
+            return queries.answer(
+                cast(Walk, self._prepared()), seed_sets, top, settings or Settings()
+            )
+
+    def _prepared(self) -> Cyberrank | Walk:
         if self._solver is None:
             with self._phase("build"):
                 self._graph.settle()
@@ -157,11 +174,8 @@ class Engine:
                 if self._graph.by_neuron:
                     self._solver = Cyberrank(self._graph, self._stakes, self._degrees)
                 else:
-                    self._solver = PageRank(self._graph)
-        with self._phase("iterate"):
-            if isinstance(self._solver, PageRank):
-                return self._solver.solve(settings, progress, seeds)
-            return self._solver.solve(settings, progress)
+                    self._solver = Walk(self._graph)
+        return self._solver
 
     def _publish(self, solution: Solution, tree: Tree) -> Window:
         assert self._solver is not None

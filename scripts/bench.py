@@ -10,6 +10,7 @@ import json
 import os
 import statistics
 import time
+from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
@@ -43,6 +44,21 @@ def median_ms(action, repeats):
 
 def phases(window):
     return ", ".join(f"{phase} {1e3 * seconds:.2f}" for phase, seconds in window.seconds.items())
+
+
+def peer_matrix(device, particles, sources, targets):
+    """SciPy's or cuSPARSE's CSR: column-stochastic, f64, 32-bit indices, repeats merged."""
+    sparse = import_module("cupyx.scipy.sparse" if device.name == "cuda" else "scipy.sparse")
+    sources, targets = (device.xp.asarray(ends).astype(np.int32) for ends in (sources, targets))
+    out = device.xp.bincount(sources, minlength=particles)
+    matrix = sparse.coo_matrix((1.0 / out[sources], (targets, sources)), (particles, particles))
+    return matrix.tocsr(), out == 0
+
+
+def peer_bound(matrix, dangling, rank, damping):
+    """The L1 error that the residual proves, measured on the peer's matrix."""
+    step = damping * (matrix @ rank) + (damping * rank[dangling].sum() + 1 - damping) / len(rank)
+    return float(abs(step - rank).sum()) / (1 - damping)
 
 
 class Bench:
@@ -113,17 +129,6 @@ class Bench:
             f"{ms / peer_ms:.2f} of the peer; {rate:.1f} G links/s",
         )
 
-    def peer_matrix(self):
-        """SciPy's or cuSPARSE's CSR: column-stochastic, f64, 32-bit indices, repeats merged."""
-        if self.device.name == "cuda":
-            from cupyx.scipy import sparse
-        else:
-            from scipy import sparse
-        xp, n = self.device.xp, self.particles
-        sources, targets = (xp.asarray(column).astype(np.int32) for column in self.links[:2])
-        out = xp.bincount(sources, minlength=n)
-        return sparse.coo_matrix((1.0 / out[sources], (targets, sources)), (n, n)).tocsr(), out == 0
-
     def peer_product(self, matrix):
         vector = self.device.xp.full(self.particles, 1 / self.particles)
 
@@ -139,17 +144,15 @@ class Bench:
         return ms
 
     def checked_pagerank_root(self, matrix, dangling):
-        """The peer's matrix measures the residual, which bounds the error."""
         window = self.engine("pagerank").rank()
         rank = self.device.xp.asarray(window.values())
-        step = 0.85 * (matrix @ rank) + (0.85 * rank[dangling].sum() + 0.15) / self.particles
-        require(float(abs(step - rank).sum()) / 0.15 <= 1e-9, "PageRank's residual")
+        require(peer_bound(matrix, dangling, rank, 0.85) <= 1e-9, "PageRank's residual")
         return window.root
 
     def run(self):
         self.from_arrays("cyberrank", self.root)
         self.resident_window()
-        matrix, dangling = self.peer_matrix()
+        matrix, dangling = peer_matrix(self.device, self.particles, *self.links[:2])
         self.from_arrays("pagerank", self.checked_pagerank_root(matrix, dangling))
         peer_ms = self.peer_product(matrix)
         self.iteration("cyberrank", peer_ms)

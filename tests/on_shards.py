@@ -14,6 +14,7 @@ from rankd.cluster import start, wire
 from rankd.cluster.base import Cluster
 from rankd.merkle.proof import verify
 from scripts import workloads
+from scripts.sites import sites
 from tests import graphs
 
 
@@ -65,7 +66,7 @@ def go_cyber_vectors(new):
         pair.everywhere("set_degrees", vector.get("degrees"))
         window = pair.check(Settings(vector["damping"], vector["tolerance"]))
         assert window.root.hex() == vector["expect"]["root"]
-        textbook.check(Settings(iterations=4))
+        textbook.check(Settings(tolerance=1e-5, solver="fgmres"))
 
 
 def a_graph_that_grows_and_shrinks(new):
@@ -101,6 +102,20 @@ def a_hub_that_outweighs_a_share(new):
     assert len(shards) < 4 or any(shard.particles == 0 for shard in shards)
 
 
+def krylov_solves_and_batches_of_queries(new):
+    pair = new("pagerank")
+    sources, targets = sites(6000)
+    pair.dealt("add_links", sources, targets, None, sources % 5 + 0.5)
+    window = pair.check(Settings(0.99))
+    assert window.products > window.iterations
+    seeds = [([query, 5999 - 40 * query], [1, query]) for query in range(5)]
+    sharded, alone = (
+        [(a.numbers.tolist(), a.values.tolist(), a.bound) for a in engine.personalized(seeds, 9)]
+        for engine in pair.engines
+    )
+    assert sharded == alone or not pair.cluster.leads
+
+
 def refusals_reach_every_shard(new):
     pair = new("cyberrank")
     pair.everywhere("set_stakes", [2**63, 2**63])
@@ -129,6 +144,7 @@ def main(backends, transport):
             go_cyber_vectors,
             a_graph_that_grows_and_shrinks,
             a_hub_that_outweighs_a_share,
+            krylov_solves_and_batches_of_queries,
             refusals_reach_every_shard,
         ):
             scenario(lambda algorithm: Pair(algorithm, cluster, backend))

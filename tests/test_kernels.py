@@ -43,5 +43,5 @@ def test_every_cpu_loop_has_a_cuda_twin():
     names = {
         name for name, loop in vars(loops).items() if hasattr(loop, "py_func") and name[0] != "_"
     }
-    assert names <= set(KERNEL.findall(source.text("graph")))
+    assert names <= set(KERNEL.findall(source.text("loops")))
     assert "locate" in names

@@ -41,14 +41,17 @@ def test_steps_have_the_bits_of_the_reference(backend, problem, damping, steps):
 
 @given(problems(5), DAMPINGS, st.sampled_from([1e-2, 1e-9, 5e-11]))
 def test_the_bound_is_true(backend, problem, damping, tolerance):
-    window = solve(backend, problem, Settings(damping, tolerance))
+    window = solve(backend, problem, Settings(damping, tolerance, solver="power"))
     exact = reference.exact_pagerank(*problem[:2], damping, problem[2])
     assert distance(window.values().tolist(), exact) <= window.bound <= tolerance
 
 
-def test_the_bound_is_true_and_reached_on_a_star_of_a_million(backend):
+@pytest.mark.parametrize("solver", ["auto", "power"])
+def test_the_bound_is_true_and_reached_on_a_star_of_a_million(backend, solver):
     leaves, d = 1_000_000, Fraction(0.99)
-    window = graphs.pagerank_engine(backend, 0, *graphs.star(leaves)).rank(Settings(0.99))
+    window = graphs.pagerank_engine(backend, 0, *graphs.star(leaves)).rank(
+        Settings(0.99, solver=solver)
+    )
     hub = (d + (1 - d) / (leaves + 1)) / (1 + d)
     values = window.values()
     assert (values[1:] == values[1]).all()

@@ -16,10 +16,13 @@ from rankd.graph.input import Array
 
 RUN = 64  # PageRank adds this many terms in order, then joins the runs pairwise
 HIGH_BITS, LOW_BITS = 62, 31  # the two limbs in which PageRank sums across particles
+DOT_BITS = 50  # in the high limb of a dot product
+SMALLEST_SINGLE = 2.0**-126  # anything less becomes an f32 of 0: GPUs flush it, and CPUs do not
+BATCH = 32  # personalised queries that share a product
 GROUP_HEIGHT = 4  # leaves are hashed in subtrees of this height, whose insides are not kept
 LENGTH_CLASSES = 592  # row lengths below 2^40: exact up to 31, then 16 classes a doubling
 
-# Waits for a step to end, and gives its four u64 totals.
+# Waits for a step to end, and gives its u64 totals.
 Totals: TypeAlias = Callable[[], list[int]]
 
 
@@ -41,6 +44,18 @@ class PageRankState:
     out: Array  # each particle's out-weight
     teleport: Array | None  # None: even, and already included in `jump`
     damping: float
+    measured: bool = True  # if not, the totals are not wanted, and values may have any sign or size
+
+
+@dataclass(frozen=True)
+class BatchState:
+    """The same for several queries, which are the columns."""
+
+    rank: Array
+    out: Array
+    seed_rows: Array  # u32: each slot's row of `teleports`
+    teleports: Array
+    damping: float
 
 
 class Matrix(ABC):
@@ -59,6 +74,10 @@ class Matrix(ABC):
 
         The totals are the two limbs of the L1 change, then of the rank that has no way out.
         """
+
+    @abstractmethod
+    def batch_step(self, flow: Array, new: Array, state: BatchState, jumps: Array) -> Totals:
+        """`pagerank_step` on each column, with the same bits. The totals go query by query."""
 
 
 class Backend(ABC):
@@ -112,6 +131,10 @@ class Backend(ABC):
     @abstractmethod
     def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
         """Lays out `rows` from CSR-ordered arrays. Columns past slot `spare` read that slot."""
+
+    @abstractmethod
+    def dots(self, rows: Array, vector: Array, scale: float) -> Array:
+        """Host i64 limbs of `scale` times each f32 row's product with `vector`."""
 
     @abstractmethod
     def hash_groups(self, values: Array, hashes: Array) -> None:

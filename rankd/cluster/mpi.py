@@ -74,7 +74,7 @@ class MpiCluster(Cluster):
     @contextmanager
     def refreshing(self, vector: Array, route: Route) -> Iterator[None]:
         backend = self._backend
-        packed, boundary = backend.take(vector, route.sent_slots), vector[route.received]
+        packed, boundary = _rows(backend, vector, route.sent_slots), vector[route.received]
         if self.transport == "nccl":
             assert self._nccl is not None
             parts = _split(packed, route.sent_counts), _split(boundary, route.received_counts)
@@ -111,5 +111,10 @@ def _has_nccl(backend: Backend) -> bool:
     return nccl.available()
 
 
+def _rows(backend: Backend, vector: Array, slots: Array) -> Array:
+    """A batch of queries has a row of values in each slot."""
+    return backend.take(vector, slots) if vector.ndim == 1 else vector.take(slots, axis=0)
+
+
 def _split(array: Array, counts: Array) -> list[Array]:
-    return [array[start:stop] for start, stop in pairwise([0, *counts.cumsum().tolist()])]
+    return [array[start:stop].ravel() for start, stop in pairwise([0, *counts.cumsum().tolist()])]

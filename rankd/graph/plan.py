@@ -60,7 +60,7 @@ class Plan:
 
         def joined() -> list[int]:
             shards = self.cluster.share([totals() for totals in started])
-            return list(map(join, zip([0] * 4, *chain(*shards), strict=True)))
+            return list(map(join, zip(*chain(*shards), strict=True))) or [0] * 4
 
         return joined
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from rankd.backend.base import Backend
+from rankd.backend.base import Backend, download
+from rankd.cluster.base import Cluster
 from rankd.graph.input import Array
 from rankd.graph.sorting import order_by
 
@@ -24,3 +25,24 @@ def best(backend: Backend, values: Array, count: int) -> Array:
     if len(chosen) < count:
         chosen = xp.concatenate([chosen, xp.flatnonzero(values == bar)[:count]])
     return chosen[best_first(backend, values[chosen])[:count]].astype(np.uint32)
+
+
+def top(
+    backend: Backend, cluster: Cluster, values: Array, first: int, count: int
+) -> tuple[Array, Array]:
+    """The best numbers and values of all shards, on the leader. Own numbers start at `first`."""
+    rows = best(backend, values, count)
+    own = download(rows) + np.uint32(first), download(backend.take(values, rows))
+    numbers, values = merged(backend, cluster, *own)
+    return numbers[:count], values[:count]
+
+
+def merged(
+    backend: Backend, cluster: Cluster, numbers: Array, values: Array
+) -> tuple[Array, Array]:
+    """Joins the shards' host lists. They own ascending ranges, so a stable sort settles ties."""
+    if cluster.shards == 1:
+        return numbers, values
+    numbers, values = cluster.collect(numbers), cluster.collect(values)
+    order = download(best_first(backend, backend.upload(values)))
+    return numbers[order], values[order]

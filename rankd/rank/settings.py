@@ -34,8 +34,10 @@ class Settings:
             raise InputError(
                 f"--max-iterations must be a whole number from 1, not {self.max_iterations}"
             )
-        if self.solver not in ("auto", "power"):
-            raise InputError(f"--solver must be auto or power, not {self.solver!r}")
+        if self.solver not in ("auto", "power", "fgmres"):
+            raise InputError(f"--solver must be auto, power or fgmres, not {self.solver!r}")
+        if self.solver == "fgmres" and self.iterations is not None:
+            raise InputError("--iterations counts power steps: drop it, or --solver fgmres")
 
     @property
     def limit(self) -> int:
@@ -51,6 +53,7 @@ class Solution:
     iterations: int
     products: int
     bound: float | None = None  # PageRank's L1 distance to the exact answer is at most this
+    solver: str = "power"
 
 
 def _is_count(value: int, least: int) -> bool:

@@ -53,7 +53,17 @@ def out_weights(plan: Plan, columns: Array, scaled: Array) -> Array:
 
 
 def teleport_vector(plan: Plan, seeds: tuple[Array, Array]) -> Array:
-    """The personalisation, normalised, by slot. A particle listed twice gets both weights."""
+    return spread(plan, *seed_shares(plan, seeds))
+
+
+def spread(plan: Plan, slots: Array, shares: Array) -> Array:
+    teleport = plan.backend.xp.zeros(plan.moving)
+    teleport[plan.backend.upload(slots)] = plan.backend.upload(shares)
+    return teleport
+
+
+def seed_shares(plan: Plan, seeds: tuple[Array, Array]) -> tuple[Array, Array]:
+    """This shard's seeds, as host slots and shares. A particle listed twice gets both weights."""
     numbers, count = checks.numbers(seeds[0], "personalisation particles")
     weights = checks.weights(seeds[1], "personalisation weights")
     checks.same_length(particles=numbers, weights=weights)
@@ -66,10 +76,7 @@ def teleport_vector(plan: Plan, seeds: tuple[Array, Array]) -> Array:
     total = math.fsum(weights.tolist())
     own = (numbers >= plan.owned.start) & (numbers < plan.owned.stop)
     rows, sums = _summed_repeats(numbers[own] - np.uint32(plan.owned.start), weights[own])
-    backend = plan.backend
-    teleport = backend.xp.zeros(plan.moving)
-    teleport[backend.take(plan.slots, backend.upload(rows))] = backend.upload(sums / total)
-    return teleport
+    return download(plan.backend.take(plan.slots, plan.backend.upload(rows))), sums / total
 
 
 def _summed_repeats(numbers: Array, weights: Array) -> tuple[Array, Array]:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from rankd.backend.base import GROUP_HEIGHT, Backend, Matrix, Rows, download
-from rankd.backend.cpu import loops, threads
+from rankd.backend.cpu import loops, threads, vectors
 from rankd.backend.cpu.matrix import CpuMatrix
 from rankd.backend.cpu.merkle import hash_subtrees
 from rankd.graph.input import Array
 
+LOOPS = vars(loops) | vars(vectors)
 HASH_COST = 32  # a hash takes about as long as this many items of a plain loop
 
 
@@ -40,9 +41,7 @@ class CpuBackend(Backend):
         """Every operation is done when it returns."""
 
     def each(self, kernel: str, count: int, *arguments: Any) -> None:
-        threads.over(
-            getattr(loops, kernel), threads.spans(count, threads.pieces(count)), *arguments
-        )
+        threads.over(LOOPS[kernel], threads.spans(count, threads.pieces(count)), *arguments)
 
     def sort(self, keys: Array) -> None:
         """NumPy's vectorised sort, on pieces split at their medians until each thread has one."""
@@ -71,6 +70,10 @@ class CpuBackend(Backend):
 
     def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
         return CpuMatrix(rows, columns, weights, spare)
+
+    def dots(self, rows: Array, vector: Array, scale: float) -> Array:
+        spans = threads.spans(len(vector), threads.pieces(rows.size // 4, 1))
+        return np.sum(threads.over(vectors.dots, spans, rows, vector, scale), axis=0)
 
     def hash_groups(self, values: Array, hashes: Array) -> None:
         _hash(values.view(np.uint32).reshape(-1, 2), GROUP_HEIGHT, hashes)

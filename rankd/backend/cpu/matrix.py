@@ -4,12 +4,22 @@ Rows are copied out longest first. Neighbours then have the same length, so the 
 is predicted, and a thread streams through one contiguous piece.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 from numpy import uint64 as u64
 
-from rankd.backend.base import HIGH_BITS, LOW_BITS, RUN, Matrix, PageRankState, Rows, Totals
+from rankd.backend.base import (
+    HIGH_BITS,
+    LOW_BITS,
+    RUN,
+    BatchState,
+    Matrix,
+    PageRankState,
+    Rows,
+    Totals,
+)
 from rankd.backend.cpu import threads
 from rankd.backend.cpu.jit import AHEAD, kernel, prefetch
 from rankd.graph.input import Array
@@ -17,6 +27,7 @@ from rankd.graph.input import Array
 ONE = u64(1)
 HIGH_SCALE, LOW_SCALE = 2.0**HIGH_BITS, 2.0**LOW_BITS
 ROW_COST = 4  # finishing a row takes about as long as this many terms
+BATCH_AHEAD = u64(24)  # a batch reads several cache lines for each link
 BLOCK = 512  # rows summed before they are finished together, in vector registers
 
 
@@ -44,8 +55,15 @@ class CpuMatrix(Matrix):
             None if vector is None else vector[self._slots]
             for vector in (new, state.rank, state.out, state.teleport)
         ]
-        sums = threads.over(_pagerank, self._spans, *matrix, flow, *own, state.damping, jump)
-        return lambda: list(map(sum, zip(*sums, strict=True)))
+        scalars = state.damping, jump, state.measured
+        return _added(threads.over(_pagerank, self._spans, *matrix, flow, *own, *scalars))
+
+    def batch_step(self, flow: Array, new: Array, state: BatchState, jumps: Array) -> Totals:
+        matrix = self._starts, self._columns, self._weights
+        own = [vector[self._slots] for vector in (new, state.rank, state.out, state.seed_rows)]
+        rest = state.teleports, state.damping, jumps
+        parts = threads.over(_batch, self._spans, *matrix, flow, *own, *rest)
+        return _added([part.T.ravel().tolist() for part in parts])
 
     def _arrange(self, rows: Rows, items: Array, most: object) -> Array:
         arranged = np.zeros(
@@ -54,6 +72,10 @@ class CpuMatrix(Matrix):
         layout = rows.offsets, rows.order, self._starts
         threads.over(_copy_rows, self._spans, *layout, items, most, arranged)
         return arranged
+
+
+def _added(parts: Sequence[Sequence[Array]]) -> Totals:
+    return lambda: list(map(sum, zip(*parts, strict=True)))
 
 
 @kernel
@@ -170,6 +192,7 @@ def _pagerank(
     teleport: Array,
     damping: float,
     jump: float,
+    measured: bool,
 ) -> tuple[u64, u64, u64, u64]:
     sums, waiting = np.empty(BLOCK), np.empty(64)
     change_high = change_low = dangling_high = dangling_low = u64(0)
@@ -184,9 +207,68 @@ def _pagerank(
         for i in range(size):
             row = first + i
             value = sums[i] * damping + (jump if teleport is None else teleport[row] * jump)
-            high, low = _limbs(abs(value - rank[row]))
-            change_high, change_low = change_high + high, change_low + low
-            high, low = _limbs(value if out[row] == 0 else 0.0)
-            dangling_high, dangling_low = dangling_high + high, dangling_low + low
+            if measured:
+                high, low = _limbs(abs(value - rank[row]))
+                change_high, change_low = change_high + high, change_low + low
+                high, low = _limbs(value if out[row] == 0 else 0.0)
+                dangling_high, dangling_low = dangling_high + high, dangling_low + low
             rank[row], new[row] = value, (0.0 if out[row] == 0 else value / out[row])
     return change_high, change_low, dangling_high, dangling_low
+
+
+@kernel
+def _batch_row(
+    start: u64, stop: u64, columns: Array, weights: Array, flow: Array, waiting: Array
+) -> None:
+    """`_sum_of_runs` for each query, into waiting[0]."""
+    depth, runs, width = 0, 0, u64(flow.shape[1])
+    while start < stop or not runs:
+        end = min(start + u64(RUN), stop)
+        for query in range(width):
+            waiting[depth, query] = 0.0
+        for k in range(start, end):
+            for line in range(u64(0), width, u64(8)):
+                prefetch(flow, columns[k + BATCH_AHEAD] * width + line)
+            column, weight = columns[k], 1.0 if weights is None else weights[k]
+            for query in range(width):
+                waiting[depth, query] += flow[column, query] * weight
+        carry = runs if end < stop else (1 << depth) - 1  # the last run joins all that waits
+        while carry & 1:
+            depth, carry = depth - 1, carry >> 1
+            for query in range(width):
+                waiting[depth, query] += waiting[depth + 1, query]
+        depth, runs, start = depth + 1, runs + 1, end
+
+
+@kernel
+def _batch(
+    start: int,
+    stop: int,
+    starts: Array,
+    columns: Array,
+    weights: Array,
+    flow: Array,
+    new: Array,
+    rank: Array,
+    out: Array,
+    seed_rows: Array,
+    teleports: Array,
+    damping: float,
+    jumps: Array,
+) -> Array:
+    width = u64(len(jumps))
+    sums, totals = np.empty((64, len(jumps))), np.zeros((4, len(jumps)), np.uint64)
+    for row in range(u64(start), u64(stop)):
+        _batch_row(starts[row], starts[row + ONE], columns, weights, flow, sums)
+        divisor, seeds = out[row] or np.inf, seed_rows[row]
+        for query in range(width):
+            sums[0, query] = sums[0, query] * damping + teleports[seeds, query] * jumps[query]
+        for query in range(width):
+            high, low = _limbs(abs(sums[0, query] - rank[row, query]))
+            totals[0, query], totals[1, query] = totals[0, query] + high, totals[1, query] + low
+        for query in range(u64(0) if out[row] else width):
+            high, low = _limbs(sums[0, query])
+            totals[2, query], totals[3, query] = totals[2, query] + high, totals[3, query] + low
+        for query in range(width):
+            rank[row, query], new[row, query] = sums[0, query], sums[0, query] / divisor
+    return totals

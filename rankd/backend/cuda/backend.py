@@ -93,7 +93,7 @@ class CudaBackend(Backend):
         cupy.cuda.get_current_stream().synchronize()
 
     def each(self, kernel: str, count: int, *arguments: Any) -> None:
-        launch("graph", kernel, loop_blocks(count), count, *arguments)
+        launch("loops", kernel, loop_blocks(count), count, *arguments)
 
     def sort(self, keys: Array) -> None:
         keys.sort()
@@ -118,6 +118,11 @@ class CudaBackend(Backend):
     def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
         return CudaMatrix(rows, columns, weights, spare)
 
+    def dots(self, rows: Array, vector: Array, scale: float) -> Array:
+        limbs = cupy.zeros((len(rows), 2), np.int64)
+        _with_tables("dots", len(vector), rows, vector, scale, limbs)
+        return limbs.get()
+
     def hash_groups(self, values: Array, hashes: Array) -> None:
         _hash("hash_groups", values, hashes)
 
@@ -129,14 +134,14 @@ class CudaBackend(Backend):
 def _try_device(device: int) -> tuple[str, str]:
     """The GPU's model and bus, once it has proved able to compile and run a kernel."""
     marks = cupy.zeros(1, bool)
-    launch("graph", "mark", 1, 1, cupy.zeros(1, np.uint32), marks)
+    launch("loops", "mark", 1, 1, cupy.zeros(1, np.uint32), marks)
     marks.get()
     model = cupy.cuda.runtime.getDeviceProperties(device)["name"].decode()
     return model, cupy.cuda.Device(device).pci_bus_id
 
 
 def _with_tables(kernel: str, count: int, *arguments: Any) -> None:
-    launch("graph", kernel, loop_blocks(count, CACHING_BLOCKS), count, *arguments)
+    launch("loops", kernel, loop_blocks(count, CACHING_BLOCKS), count, *arguments)
 
 
 def _hash(kernel: str, inputs: Array, hashes: Array) -> None:

@@ -80,3 +80,16 @@ INLINE T warp_prefix(T value) {
     }
     return value;
 }
+
+// Adds each lane's N numbers, over the whole block, to totals[lane * N] and on, where those exist.
+template <int BLOCK, int N>
+INLINE void add_by_lane(const u64 (&own)[N], Span<u64> totals) {
+    __shared__ u64 by_warp[BLOCK / WARP][WARP * N];
+#pragma unroll
+    for (int i = 0; i < N; i++) by_warp[warp_id()][lane_id() * N + i] = own[i];
+    __syncthreads();
+    if (threadIdx.x >= totals.size) return;
+    u64 sum = 0;
+    for (auto& warp : by_warp) sum += warp[threadIdx.x];
+    atomicAdd(&totals[threadIdx.x], sum);
+}

@@ -7,8 +7,8 @@ import cupy
 import cupyx
 import numpy as np
 
-from rankd.backend.base import RUN, Matrix, PageRankState, Rows, Totals, length_class
-from rankd.backend.cuda.launch import blocks_for, launch, record
+from rankd.backend.base import RUN, BatchState, Matrix, PageRankState, Rows, Totals, length_class
+from rankd.backend.cuda.launch import blocks_for, launch, loop_blocks, record
 from rankd.backend.cuda.source import PAGERANK_THREADS, THREADS
 from rankd.graph.input import Array
 
@@ -58,7 +58,9 @@ class CudaMatrix(Matrix):
         return self._sent_totals()
 
     def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> Totals:
-        step = record(flow, new, state.rank, state.out, state.teleport, state.damping, jump)
+        step = record(
+            flow, new, state.rank, state.out, state.teleport, state.damping, jump, state.measured
+        )
         arguments = self._matrix, step, self._slice_sums, self._totals
         warps = self._hub_slices + blocks_for(self._narrow, SLICES_PER_WARP)
         for kernel, blocks in (
@@ -66,7 +68,19 @@ class CudaMatrix(Matrix):
             ("pagerank_hubs", _warp_blocks(self._hubs, PAGERANK_THREADS)),
         ):
             launch("matrix", kernel, blocks, *arguments, threads=PAGERANK_THREADS)
-        return self._sent_totals()
+        return self._sent_totals() if state.measured else list
+
+    def batch_step(self, flow: Array, new: Array, state: BatchState, jumps: Array) -> Totals:
+        vectors = flow, new, state.rank, state.out, state.seed_rows, state.teleports, jumps
+        step, totals = (
+            record(*vectors, len(jumps), state.damping),
+            cupy.zeros(4 * len(jumps), np.uint64),
+        )
+        arguments = self._matrix, step, cupy.empty(self._hub_slices * WARP), totals
+        warps = self._hub_slices + WARP * (self._wide + self._narrow)
+        launch("matrix", "batch_rows", loop_blocks(WARP * warps), *arguments)
+        launch("matrix", "batch_hubs", _warp_blocks(self._hubs), *arguments)
+        return lambda: list(totals.get().tolist())
 
     def _sent_totals(self) -> Totals:
         """Queues their copy to the host, and their clearing, behind the step."""

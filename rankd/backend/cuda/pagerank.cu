@@ -34,18 +34,21 @@ struct PageRankStep {
     double *next, *rank;
     const double *out, *teleport;
     double damping, jump;
+    i64 measured;
 };
 
 struct RowTotals {
     ExactSum change, dangling;
 
+    INLINE void store(double value, double out, double* rank, double* next, bool measured) {
+        if (measured) change.add(fabs(value - read_once(rank)));
+        if (measured && out == 0) dangling.add(value);
+        __stcs(rank, value);
+        *next = out == 0 ? 0.0 : value / out;  // every lane: a partial sector is slow to write
+    }
     INLINE void finish(const PageRankStep& step, i64 slot, double sum) {
         double jump = step.teleport ? read_once(step.teleport + slot) * step.jump : step.jump;
-        double value = sum * step.damping + jump, out = read_once(step.out + slot);
-        change.add(fabs(value - read_once(step.rank + slot)));
-        __stcs(step.rank + slot, value);
-        if (out == 0) dangling.add(value);
-        step.next[slot] = out == 0 ? 0.0 : value / out;  // every lane: a partial sector is slow to write
+        store(sum * step.damping + jump, read_once(step.out + slot), step.rank + slot, step.next + slot, step.measured);
     }
     // Atomics on one address queue up, so a block joins its totals first. All its threads must call this.
     INLINE void publish(Span<u64> totals) const {
@@ -93,7 +96,7 @@ INLINE void step_rows(const Matrix& m, const PageRankStep& step, Span<double> sl
             else if (m.row(slice) < m.rows) rows.finish(step, m.first_slot + m.row(slice), sum);
         }
     }
-    rows.publish(totals);
+    if (step.measured) rows.publish(totals);
 }
 
 KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
@@ -117,5 +120,5 @@ KERNEL pagerank_hubs(Matrix m, PageRankStep step, Span<double> slice_sums, Span<
         }
         if (lane_id() == 0) rows.finish(step, m.first_slot + hub, sum.total());
     }
-    rows.publish(totals);
+    if (step.measured) rows.publish(totals);
 }

@@ -10,8 +10,8 @@ THREADS = 256  # in a block, unless a kernel says otherwise
 PAGERANK_THREADS = 128
 
 MODULES = {
-    "graph": ("common.cuh", "graph.cu"),
-    "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu", "pagerank.cu"),
+    "loops": ("common.cuh", "graph.cu", "vectors.cu"),
+    "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu", "pagerank.cu", "batch.cu"),
     "merkle": ("common.cuh", "merkle.cu"),
 }
 
@@ -24,6 +24,7 @@ def text(module: str) -> str:
         "RUN": base.RUN,
         "HIGH_BITS": base.HIGH_BITS,
         "LOW_BITS": base.LOW_BITS,
+        "SMALLEST_SINGLE": base.SMALLEST_SINGLE,
         "GROUP_HEIGHT": base.GROUP_HEIGHT,
         "LENGTH_CLASSES": base.LENGTH_CLASSES,
         "SHA_INITIAL": ", ".join(map(hex, sha256.INITIAL)),

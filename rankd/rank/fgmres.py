@@ -1,0 +1,163 @@
+"""Restarted flexible GMRES (Saad, 1993) for PageRank.
+
+With P the link matrix and r the change that a power step makes to x, a cycle solves
+(I - d P) e = r roughly. Then x + e is a multiple of the answer, so dangling rank needs no sum
+within a cycle. Every cycle is followed by a power step, which proves the bound; so a poor cycle
+can cost time, but not accuracy. That also lets the basis be kept in f32.
+"""
+
+import math
+
+import numpy as np
+
+from rankd.backend.base import PageRankState
+from rankd.errors import BackendError
+from rankd.graph.input import Array
+from rankd.rank.dots import dots
+from rankd.rank.power import Power
+from rankd.rank.watch import Watch, raised
+
+PRODUCTS_A_STEP = 6  # five power steps as the preconditioner, and one for the system
+DEEPEST_CUT = 1e-6  # of the residual in one cycle: about what f32 can resolve
+MARGIN = 0.25  # a cycle measures in L2 and the bound in L1, so it aims below the tolerance
+
+
+def restart_length(particles: int) -> int:
+    """Never from the memory at hand, since it shapes the bits."""
+    return min(particles, 30 if particles <= 1 << 27 else 15)
+
+
+def converge(power: Power, watch: Watch) -> None:
+    """Runs until `watch` is done. Power steps take over, for ever longer, after each poor cycle."""
+    basis, pause = Basis(power), 32
+    fallback, before, promised = None, math.inf, math.inf
+    while not watch.done():
+        start = power.rank.copy()
+        watch.record(power.step())
+        if watch.done():
+            return
+        if watch.bound > promised:
+            if watch.bound > before:
+                power.restart(fallback)
+            _power_steps(power, watch, pause)
+            pause, promised = 2 * pause, math.inf
+        elif watch.steps_left > 1:
+            fallback, before = power.rank.copy(), watch.bound
+            cut = max(MARGIN * watch.tolerance / watch.bound, DEEPEST_CUT)
+            steps = basis.correct(start, cut, watch.steps_left - 1)
+            power.restart(start)
+            watch.steps += steps
+            # To pay for its dot products, a cycle must beat what power steps are sure to gain.
+            promised = before * raised(power.damping, steps * (PRODUCTS_A_STEP + 1) + 1)
+
+
+def _power_steps(power: Power, watch: Watch, count: int) -> None:
+    for _ in range(count):
+        if not watch.done():
+            watch.record(power.step())
+
+
+class Basis:
+    """The Arnoldi vectors, which are stored unscaled, and their preconditioned forms."""
+
+    def __init__(self, power: Power) -> None:
+        self._power, self._plan = power, power.walk.plan
+        self._backend, rows = self._plan.backend, self._plan.moving
+        self._length = restart_length(self._plan.particles)
+        self._limit = 8 * self._plan.particles  # a step at most doubles an L1 norm of sqrt(n)
+        with self._plan.cluster.agreed():
+            try:
+                vectors = self._backend.xp.empty((2 * self._length + 1, rows), np.float32)
+                self._v, self._z = self._backend.xp.empty((2, rows))
+            except MemoryError as error:
+                size = (8 * self._length + 20) * rows / 2**30
+                raise BackendError(
+                    f"FGMRES needs {size:.3g} GiB more for its basis, which does not fit: "
+                    "use --solver power, or more shards"
+                ) from error
+        self._arnoldi, self._preconditioned = vectors[self._length :], vectors[: self._length]
+
+    def correct(self, start: Array, cut: float, most_steps: int) -> int:
+        """Corrects `start`, from which the last power step was made. Gives the steps taken."""
+        residual, norms = self._power.rank - start, []
+        (size,) = dots(
+            self._plan, self._backend.xp.ones((1, len(start)), np.float32), abs(residual), 2
+        )
+        if not size:
+            return 0
+        self._backend.xp.divide(residual, size, out=self._v)
+        norms = [self._store(0, limit=1)]
+        problem = LeastSquares(norms[0])
+        while len(norms) <= min(self._length, most_steps) and problem.residual > cut * norms[0]:
+            column = self._extend(norms)
+            norms.append(column[-1])
+            if not problem.add(column) or column[-1] < DEEPEST_CUT:
+                break
+        self._add(start, self._preconditioned, [size * factor for factor in problem.solution()])
+        return len(norms) - 1
+
+    def _extend(self, norms: list[float]) -> list[float]:
+        """One Arnoldi step, by classical Gram-Schmidt. Gives the Hessenberg column."""
+        power, v, z, step = self._power, self._v, self._z, len(norms) - 1
+        v /= norms[step]
+        power.load(v)
+        for _ in range(PRODUCTS_A_STEP - 1):
+            power.multiply(PageRankState(z, power.walk.out, v, power.damping, measured=False), 1.0)
+        self._backend.each("round_to_single", len(z), z, self._preconditioned[step])
+        power.load(z)
+        power.multiply(PageRankState(v, power.walk.out, z, -power.damping, measured=False), 1.0)
+        products = dots(self._plan, self._arnoldi[: step + 1], v, self._limit)
+        column = [product / norm for product, norm in zip(products, norms, strict=True)]
+        self._add(v, self._arnoldi, [-h / norm for h, norm in zip(column, norms, strict=True)])
+        return [*column, self._store(step + 1, self._limit)]
+
+    def _store(self, row: int, limit: int) -> float:
+        """Rounds the working vector into the basis, and gives its norm."""
+        self._backend.each("round_to_single", len(self._v), self._v, self._arnoldi[row])
+        return math.sqrt(dots(self._plan, self._arnoldi[row : row + 1], self._v, limit)[0])
+
+    def _add(self, vector: Array, rows: Array, factors: list[float]) -> None:
+        self._backend.each(
+            "add_multiples",
+            len(vector),
+            vector,
+            rows,
+            self._backend.upload(np.array(factors, float)),
+        )
+
+
+class LeastSquares:
+    """The small Hessenberg problem, by Givens rotations in plain floats: no BLAS, and no `sum`,
+    whose rounding differs between versions of Python."""
+
+    def __init__(self, norm: float) -> None:
+        self._goal = [norm]
+        self._rotations: list[tuple[float, float]] = []
+        self._columns: list[list[float]] = []
+
+    @property
+    def residual(self) -> float:
+        return abs(self._goal[-1])
+
+    def add(self, column: list[float]) -> bool:
+        """Takes a column, unless it adds nothing to the earlier ones."""
+        column = list(column)
+        for i, (cosine, sine) in enumerate(self._rotations):
+            upper, lower = column[i : i + 2]
+            column[i : i + 2] = cosine * upper + sine * lower, cosine * lower - sine * upper
+        upper, lower = column[-2:]
+        length = math.sqrt(upper * upper + lower * lower)
+        if length < DEEPEST_CUT * DEEPEST_CUT:
+            return False
+        self._rotations.append((upper / length, lower / length))
+        self._columns.append([*column[:-2], length])
+        self._goal[-1:] = upper / length * self._goal[-1], -lower / length * self._goal[-1]
+        return True
+
+    def solution(self) -> list[float]:
+        factors = self._goal[:-1]
+        for j, column in reversed(list(enumerate(self._columns))):
+            factors[j] /= column[j]
+            for i in range(j):
+                factors[i] -= column[i] * factors[j]
+        return factors

@@ -1,0 +1,68 @@
+"""When PageRank stops, and when it changes solver. Only the bounds reached decide.
+
+Nothing here calls pow or log, whose last bit differs between C libraries.
+"""
+
+import math
+from collections import deque
+
+from rankd.errors import ConvergenceError
+from rankd.rank.settings import Progress, Settings
+
+TOLERANCE = 1e-9
+FARTHEST = math.nextafter(2.0, 3.0)  # two vectors of ranks cannot differ by more
+
+SETTLING_STEPS = 12  # the first steps say little about the rate of the later ones
+SPAN = 4  # the rate is taken over this many steps, as it often alternates
+SLOW = 0.66  # 0.9 a step
+LONG_SPANS = 40
+
+
+class Watch:
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self._settings, self._progress = settings, progress
+        self.tolerance = settings.tolerance or TOLERANCE
+        self.steps, self.bound = 0, FARTHEST
+        self._recent: deque[float] = deque(maxlen=SPAN + 1)
+        self._best, self._since_best = math.inf, 0
+        # Without rounding every power step improves, and this many shrink the change e times.
+        self._patience = 10 + 1 / (1 - settings.damping)
+
+    @property
+    def steps_left(self) -> int:
+        return self._settings.limit - self.steps
+
+    def record(self, bound: float) -> None:
+        self.steps, self.bound = self.steps + 1, bound
+        self._recent.append(bound)
+        self._since_best = 0 if bound < self._best else self._since_best + 1
+        self._best = min(self._best, bound)
+        self._progress(self.steps, bound)
+
+    def crawling(self) -> bool:
+        """Whether power steps gain under 10% each, and would need 160 more."""
+        if self.steps < SETTLING_STEPS or self._settings.iterations is not None:
+            return False
+        rate = self.bound / self._recent[0]
+        return rate > SLOW and self.bound * raised(rate, LONG_SPANS) > self.tolerance
+
+    def done(self) -> bool:
+        if self._settings.iterations is not None:
+            return not self.steps_left
+        if self.bound <= self.tolerance:
+            return True
+        wanted = f"above the tolerance of {self.tolerance:g}"
+        if self._since_best > self._patience:
+            raise ConvergenceError(
+                f"rounding holds the error bound at {self._best:.3g}, {wanted}: raise --tolerance"
+            )
+        if not self.steps_left:
+            raise ConvergenceError(
+                f"the error bound is {self.bound:.3g} after {self.steps} iterations, {wanted}: "
+                "raise --max-iterations"
+            )
+        return False
+
+
+def raised(base: float, exponent: int) -> float:
+    return math.prod([base] * exponent)

@@ -1,0 +1,106 @@
+"""Times PageRank's solvers beside the peer's GMRES, and batches of queries beside one.
+
+    python -m scripts.bench_solvers [--backend cpu|cuda] [--damping X] [--no-peer] GRAPH ...
+
+A graph is a workload, sites-N for 2^N pages that mix slowly, or an .npz file.
+"""
+
+import argparse
+import inspect
+import time
+from importlib import import_module
+
+import numpy as np
+
+from rankd import Engine, Settings
+from rankd.backend import open_backend
+from scripts import workloads
+from scripts.bench import median_ms, peer_bound, peer_matrix, require
+from scripts.sites import sites
+
+TOLERANCE = 1e-9
+QUERIES, SEEDS = 32, 3
+
+
+def load(name, xp):
+    if name.startswith("sites-"):
+        particles = 1 << int(name.removeprefix("sites-"))
+        return particles, *sites(particles, xp=xp)
+    graph = np.load(name) if name.endswith(".npz") else workloads.generate(name, xp=xp)
+    return int(graph["particles"]), graph["from"], graph["to"]
+
+
+def timed(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def solver_line(engine, matrix, dangling, settings):
+    window = engine.rank(settings)
+    rank = engine.backend.xp.asarray(window.values())
+    require(peer_bound(matrix, dangling, rank, settings.damping) <= TOLERANCE, settings.solver)
+    ms = median_ms(lambda: engine.rank(settings).seconds["iterate"], 3)
+    return f"{settings.solver} {window.products} products, {ms:.1f} ms"
+
+
+def peer_line(device, matrix, dangling, damping):
+    """GMRES(30), at the loosest of its tolerances that proves the same error."""
+    sparse = import_module("cupyx.scipy.sparse" if device.name == "cuda" else "scipy.sparse")
+    gmres = import_module(f"{sparse.__name__}.linalg").gmres
+    tolerance = "rtol" if "rtol" in inspect.signature(gmres).parameters else "tol"
+    system = (sparse.identity(len(dangling), format="csr") - damping * matrix).tocsr()
+    for exponent in range(10, 15):
+        start = time.perf_counter()
+        solution, _ = gmres(
+            system, device.xp.ones(len(dangling)), restart=30, **{tolerance: 10.0**-exponent}
+        )
+        rank = solution / float(solution.sum())
+        ms = 1e3 * (time.perf_counter() - start)
+        if peer_bound(matrix, dangling, rank, damping) <= TOLERANCE:
+            return f"peer's GMRES {ms:.1f} ms"
+    return "peer's GMRES did not reach the tolerance"
+
+
+def queries_line(engine, sources):
+    picks = np.random.default_rng(0).integers(0, len(sources), (QUERIES, SEEDS))
+    seed_sets = [(sources[pick].tolist(), [1] * SEEDS) for pick in picks]
+    together, alone = engine.personalized(seed_sets)[0], engine.personalized(seed_sets[:1])[0]
+    require((together.values == alone.values).all(), "a query in a batch")
+    singles = [timed(lambda seeds=seeds: engine.personalized([seeds])) for seeds in seed_sets[:8]]
+    one, many = (
+        1e3 * np.mean(singles),
+        median_ms(lambda: timed(lambda: engine.personalized(seed_sets)), 1),
+    )
+    return f"one query {one:.1f} ms, {QUERIES} queries {many:.1f} ms, {many / one:.1f} times one"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("graphs", nargs="+", metavar="GRAPH")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--damping", type=float, default=0.99)
+    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--queries", action="store_true", help="time batches, at damping 0.85")
+    asked = parser.parse_args()
+    device = open_backend(asked.backend)
+    print(device.description)
+    for name in asked.graphs:
+        particles, sources, targets = load(name, device.xp)
+        engine = Engine("pagerank", device.name)
+        engine.grow(particles)
+        engine.add_links(sources, targets)
+        if asked.queries:
+            print(f"{name}: {queries_line(engine, sources)}", flush=True)
+            continue
+        peer = peer_matrix(device, particles, sources, targets)
+        lines = [
+            solver_line(engine, *peer, Settings(asked.damping, solver=solver))
+            for solver in ("power", "fgmres", "auto")
+        ]
+        lines += [] if asked.no_peer else [peer_line(device, *peer, asked.damping)]
+        print(f"{name} at {asked.damping}: {'; '.join(lines)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
