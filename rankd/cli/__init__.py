@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from rankd.cli import rank, serve
+from rankd.cli import rank, reads, serve, transfer
 from rankd.cli.terminal import report_failure
 from rankd.errors import explain
 
@@ -15,7 +15,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (rank.rank, serve.serve, serve.restore):
+for command in (
+    *(rank.rank, serve.serve, transfer.push, reads.window, reads.root, reads.watch, reads.status),
+    *(reads.top, reads.links, reads.prove, reads.verify, transfer.export),
+    *(transfer.backup, serve.restore),
+):
     app.command()(command)
 
 

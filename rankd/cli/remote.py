@@ -1,12 +1,9 @@
 """What the commands that call a daemon have in common."""
 
-import json
 import math
 import os
-import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from rankd.cli.flags import option, with_group
 from rankd.cli.serve import TokenFile
@@ -56,11 +53,3 @@ def client_flags(
 
 
 remote = with_group("client", client_flags)
-
-
-def answer(document: dict[str, Any], as_json: bool, lines: Iterable[str]) -> None:
-    """Prints the document, or else the lines, in whatever letters the locale has."""
-    text = json.dumps(document) if as_json else "\n".join(lines)
-    print(
-        text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True
-    )

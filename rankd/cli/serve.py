@@ -59,10 +59,17 @@ def daemon_flags(
     tolerance: Annotated[
         float | None, option("Default: the store's, at first rank's.", "X", env="TOLERANCE")
     ] = None,
+    solver: Annotated[
+        str | None,
+        option("Default: the store's, at first auto.", "auto|power|fgmres", env="SOLVER"),
+    ] = None,
     change_parameters: Annotated[
         bool,
         option(
-            "Take a new damping or tolerance.", None, "--change-parameters", env="CHANGE_PARAMETERS"
+            "Let those three differ from the store's.",
+            None,
+            "--change-parameters",
+            env="CHANGE_PARAMETERS",
         ),
     ] = False,
     max_iterations: Annotated[
@@ -91,6 +98,7 @@ def daemon_flags(
         algorithm=algorithm,
         damping=damping,
         tolerance=tolerance,
+        solver=solver,
         change_parameters=change_parameters,
         max_iterations=max_iterations,
         backend=backend,

@@ -1,10 +1,12 @@
 """What the command shows. Results go to standard output, and all else to standard error."""
 
+import io
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from rankd.formats.display import printable
@@ -29,28 +31,45 @@ def progress(shown: bool) -> Iterator[Callable[[str], None]]:
 
 
 def show(result: dict[str, Any], as_json: bool) -> None:
-    for note in result["notes"]:
+    show_notes(result["notes"])
+    answer(result, as_json, chain(table(result["top"], result["algorithm"]), summary_lines(result)))
+
+
+def show_notes(notes: list[str]) -> None:
+    for note in notes:
         print("rankd:", printable(note), file=sys.stderr)
-    print(json.dumps(result) if as_json else "\n".join(_lines(result)), flush=True)
 
 
-def _lines(result: dict[str, Any]) -> Iterator[str]:
-    best = [(repr(entry["value"]), printable(entry["particle"])) for entry in result["top"]]
+def answer(document: dict[str, Any], as_json: bool, lines: Iterable[str]) -> None:
+    """Prints the document, or else the lines."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    print(json.dumps(document) if as_json else "\n".join(lines), flush=True)
+
+
+def table(entries: list[dict[str, Any]], algorithm: str) -> Iterator[str]:
+    best = [(repr(entry["value"]), printable(entry["particle"])) for entry in entries]
     if best:
         width = max(len(value) for value, _ in best)
-        align = "<" if result["algorithm"] == "pagerank" else ">"
+        align = "<" if algorithm == "pagerank" else ">"
         for value, name in [("rank", "particle"), *best]:
             yield f"{value:{align}{width}}  {name}"
         yield ""
+
+
+def summary_lines(result: dict[str, Any]) -> Iterator[str]:
     bound = (
         "" if result["error_bound"] is None else f", L1 error at most {result['error_bound']:.2g}"
     )
-    shards = f"; {result['shards']} shards on {result['backend']}, {result['transport']} transport"
+    shards = f"; {result['shards']} shards"
+    if "transport" in result:  # a daemon's windows do not say, nor name the device
+        shards += f" on {result['backend']}, {result['transport']} transport"
     times = (f"{phase} {_duration(seconds)}" for phase, seconds in result["seconds"].items())
     yield f"root     {result['root']}"
     yield f"graph    {result['particles']:,} particles, {result['links']:,} links"
     yield f"method   {result['algorithm']}, {result['iterations']:,} iterations{bound}"
-    yield f"backend  {result['device']}{shards if result['shards'] > 1 else ''}"
+    device = result.get("device", result["backend"])
+    yield f"backend  {device}{shards if result['shards'] > 1 else ''}"
     yield f"time     {', '.join(times)}"
 
 

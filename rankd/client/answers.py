@@ -51,6 +51,7 @@ class Window(_Mirror):
     neurons: int
     damping: float
     tolerance: float
+    solver: str
     iterations: int
     products: int
     error_bound: float | None

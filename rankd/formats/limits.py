@@ -19,14 +19,14 @@ def check_particles(count: int, parts: int, where: str) -> None:
 
 
 def check_memory(size: int, what: str) -> None:
-    if size > 1 << 26 and size > (memory := _memory()):
+    if size > 1 << 26 and size > (memory := usable_memory()):
         raise InputError(
             f"{what} need at least {size / 2**30:,.1f} GiB, and this process may use "
             f"{memory / 2**30:,.1f} GiB"
         )
 
 
-def _memory() -> int:
+def usable_memory() -> int:
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     with suppress(OSError, ValueError):

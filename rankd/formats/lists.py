@@ -37,13 +37,13 @@ def stake_rows(path: TablePath, encoding: str) -> Iterator[Rows]:
     return _rows(path, Expected(roles), encoding, lambda table: pair_columns(table, *roles))
 
 
-def read_stakes(path: TablePath, encoding: str) -> tuple[Names, Array]:
-    """The neurons, numbered as they are listed, and their stakes."""
-    neurons, stakes = Names(), [np.empty(0, np.uint64)]
+def read_stakes(path: TablePath, encoding: str, neurons: Names) -> Array:
+    """The stakes. The neurons go into the empty `neurons`, numbered as they are listed."""
+    stakes = [np.empty(0, np.uint64)]
     for rows in stake_rows(path, encoding):
         _add_once(neurons, rows.names("neuron"), rows)
         stakes.append(rows.integers("stake"))
-    return neurons, np.concatenate(stakes)
+    return np.concatenate(stakes)
 
 
 def read_numbered_stakes(path: TablePath, encoding: str, least: int) -> tuple[Array, Array]:

@@ -37,6 +37,7 @@ class ReadOptions:
     header: bool | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None  # a key or a value of DELIMITERS
+    partial_stakes: bool = False  # a neuron may lack a stake, since a daemon holds the rest
 
     def __post_init__(self) -> None:
         if self.algorithm not in (None, "pagerank", "cyberrank"):

@@ -19,6 +19,12 @@ def read_graph(
     Every shard calls this, and none speaks to another. Numbered links are split among the
     parts; named links, and what comes through a pipe, are all part 0's.
     """
+    return open_reader(paths, options, part, parts).graph
+
+
+def open_reader(
+    paths: Sequence[Path], options: ReadOptions, part: int = 0, parts: int = 1
+) -> NpzReader | TableReader:
     files = expand(paths)
     if not files:
         raise InputError("there is no file to read")
@@ -30,4 +36,4 @@ def read_graph(
     all_read_stakes = parts > 1 and (options.numbered or any(archives))
     if all_read_stakes and is_pipe(options.stakes):
         raise InputError("every shard reads --stakes for numbered links, so it cannot be a pipe")
-    return (NpzReader if any(archives) else TableReader)(files, options, part, parts).graph
+    return (NpzReader if any(archives) else TableReader)(files, options, part, parts)

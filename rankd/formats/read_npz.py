@@ -67,7 +67,7 @@ class NpzReader:
             graph.stakes, self.staked = read_numbered_stakes(
                 options.stakes, options.encoding, least
             )
-        if graph.stakes is None:
+        if graph.stakes is None and not options.partial_stakes:
             raise InputError("cyberrank needs stakes: give --stakes, or an array 'stakes'")
 
     def _batches(self) -> Iterator[Links]:
@@ -108,14 +108,15 @@ class NpzReader:
             good = np.isfinite(values) & (values >= 0)
             archive.require(key, start, values, good, "is not a finite number, 0 or more")
             return values.astype(np.float64, copy=False)
-        if key == "neuron":
+        must_be_staked = key == "neuron" and not self.options.partial_stakes
+        if must_be_staked:
             assert self.graph.stakes is not None
             limit, complaint = len(self.graph.stakes), "is a neuron with no stake given"
         else:
-            limit = MAX_PARTICLES if stated is None else stated
+            limit = MAX_PARTICLES if stated is None or key == "neuron" else stated
             complaint = f"is out of range for {limit:,} particles"
         if (values.dtype.kind == "i" and values.min() < 0) or int(values.max()) >= limit:
             archive.require(key, start, values, (values >= 0) & (values < limit), complaint)
-        if key == "neuron" and self.staked is not None:
+        if must_be_staked and self.staked is not None:
             archive.require(key, start, values, self.staked[values], complaint)
         return values.astype(np.uint32, copy=False)

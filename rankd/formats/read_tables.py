@@ -26,7 +26,7 @@ class TableReader:
     ) -> None:
         self.options, self.part, self.parts = options, part, parts
         algorithm = options.choose_algorithm()
-        if algorithm == "cyberrank" and options.stakes is None:
+        if algorithm == "cyberrank" and options.stakes is None and not options.partial_stakes:
             raise InputError("cyberrank needs stakes: give --stakes, a table of neuron,stake")
         self.graph = GraphInput(algorithm, self._batches())
         self.rows = LinkRows(inputs, options, algorithm, part, parts)
@@ -37,7 +37,7 @@ class TableReader:
         if self.part and not options.numbered:
             return
         if options.stakes is not None:
-            self.neurons, graph.stakes = lists.read_stakes(options.stakes, options.encoding)
+            graph.stakes = lists.read_stakes(options.stakes, options.encoding, self.neurons)
         pieces = map(self._links, ahead(self.rows))
         yield from ahead(gathered(pieces, batch_size(self.parts)), depth=1)
         graph.notes += self.rows.notes()
@@ -57,7 +57,8 @@ class TableReader:
         weights = rows.weights("weight") if "weight" in rows.columns else None
         neurons = None
         if "neuron" in rows.columns:
-            neurons = self.neurons.find(rows.names("neuron"))
+            look_up = self.neurons.intern if self.options.partial_stakes else self.neurons.find
+            neurons = look_up(rows.names("neuron"))
             rows.require(
                 neurons != ABSENT, "neuron", "has no stake in --stakes; list it, with 0 if so"
             )

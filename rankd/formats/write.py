@@ -46,6 +46,10 @@ Writer: TypeAlias = Callable[[IO[bytes], Ranks, Labels | None], list[str]]
 def check_output(path: Path) -> None:
     """Refuse now, before the work, a path that could not be written after it."""
     _writer(path)
+    check_place(path)
+
+
+def check_place(path: Path) -> None:
     try:
         target = path.resolve()
         if target.exists() and not target.is_file():
@@ -66,7 +70,7 @@ def write_ranks(path: Path, window: Ranks, labels: Labels | None) -> list[str]:
     """Write the form that the ending of `path` asks for. Returns notes for the user."""
     writer, compression = _writer(path)
     try:
-        with _replacing(path.resolve()) as draft, pa.output_stream(draft, compression) as file:
+        with replacing(path.resolve()) as draft, pa.output_stream(draft, compression) as file:
             return writer(file, window, labels)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
@@ -78,7 +82,7 @@ def _draft(path: Path) -> Path:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """A new file, which takes the place of `path` only once it is complete and on disk."""
     draft = _draft(path)
     try:

@@ -24,6 +24,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(nogil=True, cache=True, _nrt=False)(function))
 
 
+def brief_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL, since in a busy server getting it back takes far longer."""
+    return cast(Function, numba.njit(cache=True, _nrt=False)(function))
+
+
 def step(function: Function) -> Function:
     """Compile a part of a kernel, to be inlined there."""
     compiler = numba.njit(

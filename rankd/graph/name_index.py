@@ -10,6 +10,7 @@ import numpy as np
 
 from rankd.graph.bytewise import (
     LANES,
+    brief_kernel,
     copy_bytes,
     differs,
     folded_product,
@@ -170,6 +171,23 @@ def settle(
                 break
             slot += U64(1)
     return count
+
+
+@brief_kernel
+def find_one(name: Array, secret: Array, slots: Array, heap: Array, offsets: Array) -> int:
+    """The number of one name, or ABSENT."""
+    length, mask = len(name), _mask(slots)
+    key = _short_key(name, 0, length, secret) if length < 8 else _long_key(name, 0, length, secret)
+    slot = key
+    while load_word(slots, _place(slot, mask)) != 0:
+        held = load_word(slots, _place(slot, mask))
+        number = slots[_place(slot, mask) + U64(2)]
+        if held == key and (
+            key < HASHED or _same(name, 0, length, heap, offsets[number], offsets[number + 1])
+        ):
+            return number  # type: ignore[no-any-return]
+        slot += U64(1)
+    return ABSENT
 
 
 @kernel

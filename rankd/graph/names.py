@@ -48,7 +48,9 @@ class Names:
         return self._look_up(Strings.of(names), add=False)
 
     def number(self, name: str) -> int | None:
-        number = int(self.find([name])[0])
+        data = np.frombuffer(name.encode(errors="surrogatepass"), np.uint8)
+        with self._lock:
+            number = name_index.find_one(data, self._secret, self._slots, self._heap, self._offsets)
         return None if number == ABSENT else number
 
     def name(self, number: int) -> str:

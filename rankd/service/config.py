@@ -16,9 +16,10 @@ class Config:
     http: Address | None
     access: Access
     every: float
-    algorithm: str | None  # for these three, None means what the store has
+    algorithm: str | None  # for these four, None means what the store has
     damping: float | None
     tolerance: float | None
+    solver: str | None
     change_parameters: bool
     max_iterations: int | None
     backend: str
@@ -31,7 +32,7 @@ class Config:
         if self.algorithm not in (None, "cyberrank", "pagerank"):
             raise InputError(f"--algorithm is cyberrank or pagerank, not {self.algorithm!r}")
         damping = Settings.damping if self.damping is None else self.damping
-        Settings(damping, self.tolerance, max_iterations=self.max_iterations)
+        Settings(damping, self.tolerance, None, self.max_iterations, self.solver or "auto")
         if not 0 <= self.every < math.inf:
             raise InputError(f"--every must be 0 or more seconds, not {self.every}")
         for name in ("keep", "stall", "memory", "max_queued"):

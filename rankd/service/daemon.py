@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from http import HTTPStatus
 
@@ -15,13 +15,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from rankd.cluster.base import Cluster
 from rankd.errors import InputError
-from rankd.formats.limits import _memory as usable_memory
-from rankd.service import api, logs
+from rankd.formats.limits import usable_memory
+from rankd.service import api, logs, memory
 from rankd.service.capacity import Capacity
 from rankd.service.config import Config
+from rankd.service.errors import StoppingError
 from rankd.service.ledger import Ledger
 from rankd.service.metrics import Metrics
-from rankd.service.ranker import Ranker, parameters
+from rankd.service.ranker import Parameters, Ranker, parameters
 from rankd.service.rpc import RpcServer
 from rankd.service.schedule import Schedule
 from rankd.service.shards import Shard, Shards
@@ -39,6 +40,7 @@ GIB = 1 << 30
 
 def serve(config: Config, cluster: Cluster) -> None:
     """Returns after SIGTERM or SIGINT."""
+    memory.share_one_heap()
     shard = Shard(cluster, config.backend)
     if not cluster.leads:
         for number in STOP_SIGNALS:
@@ -46,7 +48,9 @@ def serve(config: Config, cluster: Cluster) -> None:
         return shard.follow()
     logs.start()
     shards = Shards(cluster, shard)
-    with ExitStack() as stack:
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: shards.interrupt())
+    with suppress(StoppingError), ExitStack() as stack:
         Daemon(config, shards, stack).run()
     shards.dismiss()
     return log.info("stopped")
@@ -71,15 +75,13 @@ class Daemon:
         self._metrics.watch("ready", "0 when windows fail or stall", lambda: not windows.trouble)
 
     def run(self) -> None:
-        signals: list[int] = []
-        for number in STOP_SIGNALS:
-            signal.signal(number, lambda number, _: signals.append(number))
+        memory.give_back()
         gc.freeze()  # or each full collection would stall the readers
         with ThreadPoolExecutor(1, "rankd-windows") as thread:
             ranking = thread.submit(self._windows.run)
             try:
                 self._open_ports()
-                while not signals and not wait([ranking], TICK_SECONDS).done:
+                while not self._shards.interrupted and not wait([ranking], TICK_SECONDS).done:
                     self._rpc.show_ready(not self._windows.trouble)
                     self._store.tidy()
             finally:
@@ -114,13 +116,13 @@ def _settle_parameters(store: Store, config: Config) -> None:
     state = store.state
     if state.algorithm and config.algorithm not in (None, state.algorithm):
         raise InputError(f"{config.data} holds a {state.algorithm} graph: drop --algorithm")
-    flags = {name: getattr(config, name) for name in ("algorithm", "damping", "tolerance")}
+    flags = {name: getattr(config, name) for name in Parameters._fields}
     given = {name: value for name, value in flags.items() if value is not None}
     had, wanted = parameters(state), parameters(replace(state, **given))
     if state.window and state.sequence and had != wanted and not config.change_parameters:
         raise InputError(
-            f"the roots in {config.data} were made with --damping {had[1]} --tolerance {had[2]}: "
-            "keep to those, or give --change-parameters"
+            f"the roots in {config.data} were made with --damping {had.damping} --tolerance "
+            f"{had.tolerance} --solver {had.solver}: keep to those, or give --change-parameters"
         )
     if replace(state, **given) != state:
         with store.transaction() as transaction:

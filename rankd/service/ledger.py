@@ -29,6 +29,7 @@ class Ledger:
         self._store, self._capacity, self._lock = store, capacity, threading.Lock()
         self.particles, self.neurons = self._load("particles"), self._load("neurons")
         self._stakes = np.zeros(0, np.uint64)
+        _load_kernels()
 
     def resume(self, stakes: Array, sequence: int) -> None:
         """Learns the present stakes from those as of write `sequence`."""
@@ -62,10 +63,10 @@ class Ledger:
         """Gives the stakes that the batch leaves."""
         state, stakes = transaction.state, self._stakes
         transaction.update(algorithm=draft.algorithm(state.algorithm))
-        links = state.added - state.gone + draft.links
-        particles, neurons = self._lists(draft, links)
+        particles, neurons = self._lists(draft)
         for change in draft.changes():
             change = _numbered(change, particles, neurons)
+            self._check_room(draft)
             if change.kind == Kind.SET_STAKES:
                 stakes = with_stakes(stakes, change)
             transaction.add_change(receipt.sequence, change)
@@ -76,26 +77,29 @@ class Ledger:
             stakes = np.concatenate([stakes, np.zeros(unstaked, np.uint64)])
         if stakes is not self._stakes:
             _check_total(stakes)
-        if draft.links or (len(self.particles), len(stakes)) != (state.particles, state.neurons):
-            self._check_room(links)
         transaction.add_names("particles", self.particles)
         transaction.add_names("neurons", self.neurons)
         transaction.add_receipt(receipt)
         return stakes
 
-    def _lists(self, draft: Draft, links: int) -> tuple["Numbering", "Numbering"]:
-        if any(draft.listed.values()):  # a few bytes can list billions, so look before making them
-            self._check_room(links, **draft.listed)
+    def _lists(self, draft: Draft) -> tuple["Numbering", "Numbering"]:
+        self._check_room(draft, **draft.listed)  # a few bytes can list billions
         numberings = {kind: Numbering(kind, getattr(self, kind)) for kind in draft.listed}
         for kind, numbering in numberings.items():
             numbering.expect(draft.listed[kind])
         for listing in draft.listings():
             numberings[listing.kind].extend(listing.ids)
+            self._check_room(draft)
         return numberings["particles"], numberings["neurons"]
 
-    def _check_room(self, links: int, particles: int = 0, neurons: int = 0) -> None:
+    def _check_room(self, draft: Draft, particles: int = 0, neurons: int = 0) -> None:
+        """A batch that adds nothing is always taken, so that a full graph can be cut down."""
+        state = self._store.state
         counts = max(len(self.particles), particles), max(len(self.neurons), neurons)
-        self._capacity.check(links, *counts, self.particles.text_bytes + self.neurons.text_bytes)
+        if draft.links or counts != (state.particles, state.neurons):
+            text_bytes = self.particles.text_bytes + self.neurons.text_bytes
+            basis = draft.algorithm(state.algorithm) == "pagerank" and state.solver != "power"
+            self._capacity.check(state.added - state.gone + draft.links, *counts, text_bytes, basis)
 
     def _load(self, kind: str) -> Registry:
         names = Registry()
@@ -163,6 +167,13 @@ def _numbered(change: Change, particles: Numbering, neurons: Numbering) -> Chang
         columns["neurons"] = neurons.numbers(change.neurons, create)
     change = replace(change, **columns)
     return change if create else change[np.maximum.reduce([*columns.values()]) != ABSENT]
+
+
+def _load_kernels() -> None:
+    """So that the first write and the first read do not wait for them."""
+    names = Registry()
+    names.intern(Counted().take(np.array([0, 10**8])))
+    names.number("0")
 
 
 def _check_total(stakes: Array) -> None:

@@ -4,11 +4,12 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from typing import NamedTuple
 
 import numpy as np
 
 from rankd.merkle.names import NamesTree
-from rankd.rank import cyberrank, pagerank
+from rankd.rank import cyberrank, watch
 from rankd.rank.settings import MAX_ITERATIONS, Settings
 from rankd.service.changes import Change, Kind, net, with_stakes
 from rankd.service.errors import StoreError
@@ -28,14 +29,26 @@ STAKE_BYTES = 12
 SLACK, SLACK_BYTES = 1.4, 64 << 10  # the log is compacted when this far above its least size
 
 
-def parameters(state: State) -> tuple[str, float, float]:
-    """What a root means: the algorithm, the damping and the tolerance."""
-    default = cyberrank.TOLERANCE if state.algorithm == "cyberrank" else pagerank.TOLERANCE
-    return state.algorithm or "pagerank", state.damping, state.tolerance or default
+class Parameters(NamedTuple):
+    """What a root means."""
+
+    algorithm: str
+    damping: float
+    tolerance: float
+    solver: str
+
+    def settings(self, limit: int) -> Settings:
+        return Settings(self.damping, self.tolerance, max_iterations=limit, solver=self.solver)
 
 
-def parameters_of(record: pb.Window) -> tuple[str, float, float]:
-    return record.head.algorithm, record.damping, record.tolerance
+def parameters(state: State) -> Parameters:
+    default = cyberrank.TOLERANCE if state.algorithm == "cyberrank" else watch.TOLERANCE
+    tolerance = state.tolerance or default
+    return Parameters(state.algorithm or "pagerank", state.damping, tolerance, state.solver)
+
+
+def parameters_of(record: pb.Window) -> Parameters:
+    return Parameters(record.head.algorithm, record.damping, record.tolerance, record.solver)
 
 
 class Ranker:
@@ -45,7 +58,7 @@ class Ranker:
         self, store: Store, shards: Shards, names: Registry, max_iterations: int | None
     ) -> None:
         self._store, self._shards, self._names = store, shards, names
-        self._names_tree, self._max_iterations = NamesTree(names.packed), max_iterations
+        self._names_tree, self._limit = NamesTree(names.packed), max_iterations or MAX_ITERATIONS
         self.sequence = 0  # of the last write that the shards have
         self.stakes = np.zeros(0, np.uint64)  # as of that write
         self._log_cost = 0  # of the stored changes up to it
@@ -56,9 +69,8 @@ class Ranker:
         record = self._store.window(self._store.state.window)
         if record is None:
             return None
-        head, steps = record.head, max(record.iterations, MAX_ITERATIONS)
+        head, settings = record.head, parameters_of(record).settings(record.max_iterations)
         self._catch_up(head.algorithm, head.particles, head.sequence)
-        settings = Settings(record.damping, record.tolerance, max_iterations=steps)
         window: Window = self._shards.call(Shard.rank, settings)
         names_tree = self._names_tree.over(head.particles)
         if (window.root, names_tree.root) != (head.root, head.names_root):
@@ -71,15 +83,15 @@ class Ranker:
     def rank(self, state: State) -> Published:
         """The window over all that `state` includes, durable but not yet announced."""
         frozen_at, start = time.time(), time.perf_counter()
-        algorithm, damping, tolerance = parameters(state)
-        self._catch_up(algorithm, state.particles, state.sequence)
-        settings = Settings(damping, tolerance, max_iterations=self._max_iterations)
-        window: Window = self._shards.call(Shard.rank, settings)
+        wanted = parameters(state)
+        self._catch_up(wanted.algorithm, state.particles, state.sequence)
+        window: Window = self._shards.call(Shard.rank, wanted.settings(self._limit))
         ranked = time.perf_counter()
         names_tree = self._names_tree.over(state.particles)
         now = time.perf_counter()
         record = _record(window, state, {"names": now - ranked, "total": now - start})
         record.head.names_root, record.frozen_at = names_tree.root, frozen_at
+        record.max_iterations = self._limit
         with self._store.transaction() as transaction:
             transaction.add_window(record)
             transaction.update(gone=state.added - window.links)
@@ -91,6 +103,9 @@ class Ranker:
         except BaseException as error:
             published.arrival.set_exception(error)
             raise
+
+    def rest(self) -> None:
+        self._shards.call(Shard.rest)
 
     def compact_if_due(self, newest: Published) -> None:
         """Replaces the changes that led to the window just made by its graph."""
@@ -140,7 +155,7 @@ def _runs(changes: Iterable[Change]) -> Iterator[list[Change]]:
 
 
 def _record(window: Window, state: State, seconds: dict[str, float]) -> pb.Window:
-    algorithm, damping, tolerance = parameters(state)
+    algorithm, damping, tolerance, solver = parameters(state)
     head = pb.Head(
         number=state.after(state.window),
         sequence=state.sequence,
@@ -156,6 +171,7 @@ def _record(window: Window, state: State, seconds: dict[str, float]) -> pb.Windo
         neurons=state.neurons,
         damping=damping,
         tolerance=tolerance,
+        solver=solver,
         iterations=window.iterations,
         products=window.products,
         error_bound=window.bound,

@@ -3,11 +3,12 @@
 import numpy as np
 
 from rankd.graph import name_index
-from rankd.graph.decimals import Decimals
 from rankd.graph.input import Array
 from rankd.graph.name_index import SLOT
 from rankd.graph.names import Names
 from rankd.graph.strings import Strings
+
+TURN = 1 << 15  # names
 
 
 class Registry(Names):
@@ -40,7 +41,16 @@ class Registry(Names):
         kept[kept[:, -1] >= count] = 0
         name_index.rehash(kept.reshape(-1), slots)
         with self._lock:
-            self._count, self._slots, self._decimals = count, slots, Decimals()
+            self._count, self._slots = count, slots
+
+    def _look_up(self, names: Strings, add: bool) -> Array:
+        """In short turns, so that reads get theirs, and with no table of decimals to keep."""
+        numbers = np.empty(len(names), np.uint32)
+        for start in range(0, len(names), TURN):
+            with self._lock:
+                spans = names.spans[start : start + TURN]
+                numbers[start : start + TURN] = self._probe(names.data, add, spans)
+        return numbers
 
 
 def unpacked(text: bytes | bytearray, lengths: Array) -> Strings:

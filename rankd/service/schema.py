@@ -34,6 +34,7 @@ class State:
     algorithm: str | None = None
     damping: float = 0.85
     tolerance: float | None = None
+    solver: str = "auto"
     sequence: int = 0  # of the last write
     window: int = 0  # the last published
     floor: int = 0  # new sequence and window numbers lie above this

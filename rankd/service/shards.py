@@ -13,11 +13,12 @@ from rankd.backend.base import download
 from rankd.cluster.base import Cluster
 from rankd.engine import NOTHING, Engine
 from rankd.errors import ConvergenceError, InputError
-from rankd.formats.limits import _memory as usable_memory
+from rankd.formats.limits import usable_memory
 from rankd.graph.csr import Csr
 from rankd.graph.input import Array
 from rankd.merkle.host import HostTree
 from rankd.rank.settings import Settings
+from rankd.service import memory
 from rankd.service.changes import Change, Kind
 from rankd.service.errors import StoppingError
 from rankd.window import Window
@@ -110,6 +111,9 @@ class Shard:
         self._kept = number, self._engine.snapshot()[0]
         return ranked.on_host()
 
+    def rest(self) -> None:
+        memory.give_back()
+
     def graph(self, number: int) -> HostGraph | None:
         """The links of window `number`, whole on the leader, unless a newer one has come."""
         assert self._kept is not None
@@ -162,7 +166,12 @@ class Shards:
         graph: HostGraph | None = self.call(Shard.graph, number)
         return graph
 
+    @property
+    def interrupted(self) -> bool:
+        return self._own.stopping
+
     def interrupt(self) -> None:
+        """Ends any long ranking with a StoppingError. Safe in a signal handler."""
         self._own.stopping = True
 
     def dismiss(self) -> None:

@@ -84,7 +84,7 @@ class Store:
                 folder.install(self.path, schema.create)
             schema.verify(self.path)
             with schema.damage_named(self.path):
-                self._writer = stack.enter_context(self._connect())
+                self._writer = stack.enter_context(self._connect(patience=0))
                 self._reader = stack.enter_context(self._connect())
                 self.state = schema.read_state(self._reader)
             if self.state.backup:
@@ -99,7 +99,7 @@ class Store:
     def transaction(self) -> Iterator[Transaction]:
         """When the block has ended, all of it is on disk, or with an exception, none."""
         self.tidy(FORCED_TIDY_BYTES)
-        with self._write_lock, self.disk_errors():
+        with self._write_lock, schema.damage_named(self.path), self.disk_errors():
             transaction = Transaction(self._writer, self.state)
             with self._writer:
                 self._writer.execute("BEGIN IMMEDIATE")
@@ -110,8 +110,10 @@ class Store:
     def tidy(self, least: int = TIDY_BYTES) -> None:
         """Folds the write-ahead log in. If a reader or a full disk prevents it, nothing is lost."""
         if _size(f"{self.path}-wal") >= least:
-            with self._write_lock, self._read_lock, suppress(sqlite3.OperationalError):
-                self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            with self._write_lock, suppress(sqlite3.OperationalError):
+                self._writer.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                with self._read_lock:
+                    self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     @property
     def size(self) -> int:
@@ -188,8 +190,10 @@ class Store:
         with self._read_lock, schema.damage_named(self.path):
             return list(schema.rows(self._reader, table, clause, *values))
 
-    def _connect(self) -> closing[sqlite3.Connection]:
-        database = sqlite3.connect(self.path, 0.05, isolation_level=None, check_same_thread=False)
+    def _connect(self, patience: float = 5.0) -> closing[sqlite3.Connection]:
+        database = sqlite3.connect(
+            self.path, patience, isolation_level=None, check_same_thread=False
+        )
         database.executescript(
             "PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 0; PRAGMA secure_delete = OFF"
         )

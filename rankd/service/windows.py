@@ -137,6 +137,7 @@ class Windows:
             self._ranker.compact_if_due(published)
         except DiskError as error:
             log.warning("compaction failed", extra={"cause": str(error)})
+        self._ranker.rest()
 
     def _end(self, failure: Failure | None, *published: Published) -> None:
         with self._news:

@@ -138,7 +138,7 @@ class Head(_message.Message):
     def __init__(self, number: _Optional[int] = ..., sequence: _Optional[int] = ..., algorithm: _Optional[str] = ..., particles: _Optional[int] = ..., root: _Optional[bytes] = ..., names_root: _Optional[bytes] = ..., store: _Optional[str] = ...) -> None: ...
 
 class Window(_message.Message):
-    __slots__ = ("head", "subtree_roots", "links", "neurons", "damping", "tolerance", "iterations", "products", "error_bound", "backend", "shards", "phases", "frozen_at")
+    __slots__ = ("head", "subtree_roots", "links", "neurons", "damping", "tolerance", "iterations", "products", "error_bound", "backend", "shards", "phases", "frozen_at", "solver", "max_iterations")
     HEAD_FIELD_NUMBER: _ClassVar[int]
     SUBTREE_ROOTS_FIELD_NUMBER: _ClassVar[int]
     LINKS_FIELD_NUMBER: _ClassVar[int]
@@ -152,6 +152,8 @@ class Window(_message.Message):
     SHARDS_FIELD_NUMBER: _ClassVar[int]
     PHASES_FIELD_NUMBER: _ClassVar[int]
     FROZEN_AT_FIELD_NUMBER: _ClassVar[int]
+    SOLVER_FIELD_NUMBER: _ClassVar[int]
+    MAX_ITERATIONS_FIELD_NUMBER: _ClassVar[int]
     head: Head
     subtree_roots: bytes
     links: int
@@ -165,7 +167,9 @@ class Window(_message.Message):
     shards: _containers.RepeatedCompositeFieldContainer[Shard]
     phases: _containers.RepeatedCompositeFieldContainer[Phase]
     frozen_at: float
-    def __init__(self, head: _Optional[_Union[Head, _Mapping]] = ..., subtree_roots: _Optional[bytes] = ..., links: _Optional[int] = ..., neurons: _Optional[int] = ..., damping: _Optional[float] = ..., tolerance: _Optional[float] = ..., iterations: _Optional[int] = ..., products: _Optional[int] = ..., error_bound: _Optional[float] = ..., backend: _Optional[str] = ..., shards: _Optional[_Iterable[_Union[Shard, _Mapping]]] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., frozen_at: _Optional[float] = ...) -> None: ...
+    solver: str
+    max_iterations: int
+    def __init__(self, head: _Optional[_Union[Head, _Mapping]] = ..., subtree_roots: _Optional[bytes] = ..., links: _Optional[int] = ..., neurons: _Optional[int] = ..., damping: _Optional[float] = ..., tolerance: _Optional[float] = ..., iterations: _Optional[int] = ..., products: _Optional[int] = ..., error_bound: _Optional[float] = ..., backend: _Optional[str] = ..., shards: _Optional[_Iterable[_Union[Shard, _Mapping]]] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., frozen_at: _Optional[float] = ..., solver: _Optional[str] = ..., max_iterations: _Optional[int] = ...) -> None: ...
 
 class Shard(_message.Message):
     __slots__ = ("backend", "particles", "links", "boundary_values", "bytes_sent")

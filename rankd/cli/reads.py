@@ -1,0 +1,143 @@
+"""The commands that read from a daemon, and `rankd verify`, which needs none."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rankd.cli import terminal
+from rankd.cli.flags import AsJson, option
+from rankd.cli.remote import remote
+from rankd.cli.terminal import answer
+from rankd.errors import InputError
+from rankd.formats.display import printable
+from rankd.service import limits
+
+if TYPE_CHECKING:
+    from rankd.client import Client, Page, Window
+
+Number = Annotated[int | None, option("Default: the newest.", "N", "--window")]
+Count = Annotated[int, option("Show the N best. Default: 10.", "N", "--top")]
+Particle = Annotated[str, typer.Argument(metavar="PARTICLE", help="Its name.")]
+
+
+@remote
+def window(client: "Client", as_json: AsJson = False) -> None:
+    """Close a window now, and wait for its root."""
+    _show_window(client.close_window(), as_json)
+
+
+@remote
+def root(client: "Client", number: Number = None, as_json: AsJson = False) -> None:
+    """Show a published window."""
+    _show_window(client.window(number), as_json)
+
+
+@remote
+def watch(
+    client: "Client",
+    after: Annotated[int | None, option("The last window seen; 0 for all.", "N")] = None,
+    as_json: Annotated[bool, option("Print a JSON object a line.", None, "--json")] = False,
+) -> None:
+    """Show each window as it is published."""
+    from rankd.client.documents import window_document
+
+    for published in client.subscribe(after):
+        line = f"{published.head.number}  {published.head.root.hex()}"
+        answer(window_document(published), as_json, [line])
+
+
+@remote
+def top(
+    client: "Client", count: Count = 10, number: Number = None, as_json: AsJson = False
+) -> None:
+    """Show the best particles."""
+    _show_pages(client.top, count, number, as_json)
+
+
+@remote
+def links(
+    client: "Client",
+    particle: Particle,
+    back: Annotated[bool, option("Those that link to it.", None, "--back")] = False,
+    count: Count = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Show the best particles that one links to."""
+    read = client.backlinks if back else client.out_links
+    _show_pages(partial(read, particle), count, None, as_json)
+
+
+@remote
+def prove(
+    client: "Client", particle: Particle, number: Number = None, as_json: AsJson = False
+) -> None:
+    """Show a particle's value, with the proofs that tie it to a window's roots."""
+    from rankd.client.documents import proof_document
+
+    page = client.values([particle], window=number, verify=True)
+    document = proof_document(page.entries[0], page.window)
+    lines = [f"{key:<9}{printable(str(document[key]))}" for key in list(document)[:4]]
+    lines += [f"root     {page.window.root.hex()}", "both proofs hold; --json prints them"]
+    answer(document, as_json, lines)
+
+
+def verify(
+    proof: Annotated[Path, typer.Argument(metavar="PROOF.json", help="From `rankd prove --json`.")],
+    window: Annotated[Path, option("A `rankd root --json` that you trust.", "WINDOW.json")],
+    as_json: AsJson = False,
+) -> None:
+    """Check a proof against a window, with no server."""
+    from rankd.client.documents import entry_document, verify_files
+
+    entry, head = verify_files(proof, window)
+    line = f"{printable(entry.particle)} has the value {entry.value} in window {head.number}"
+    answer(entry_document(entry) | {"window": head.number, "valid": True}, as_json, [line])
+
+
+@remote
+def status(client: "Client", as_json: AsJson = False) -> None:
+    """Show where a daemon stands. Fails if its windows fail or stall."""
+    found = client.status()
+    document = {
+        "algorithm": found.algorithm or None,
+        "sequence": found.sequence,
+        "particles": found.particles,
+        "window": found.window and found.window.number,
+        "trouble": found.trouble or None,
+    }
+    lines = (f"{key:<11}{'none' if value is None else value}" for key, value in document.items())
+    answer(document, as_json, lines)
+    if found.trouble:
+        terminal.report_failure(found.trouble)
+        raise typer.Exit(1)
+
+
+def _show_window(published: "Window", as_json: bool) -> None:
+    from rankd.client.documents import window_document
+
+    document = window_document(published)
+    lines = [f"window   {document['window']}, up to write {document['sequence']}"]
+    lines += [f"names    {document['names_root']}", *terminal.summary_lines(document)]
+    answer(document, as_json, lines)
+
+
+def _show_pages(read: Callable[..., "Page"], count: int, number: int | None, as_json: bool) -> None:
+    from rankd.client.documents import entry_document
+
+    if count < 0:
+        raise InputError(f"--top must be 0 or more, not {count}")
+    pages = list(_pages(read, count, number))
+    best = [entry_document(entry) for page in pages for entry in page.entries][:count]
+    head = pages[0].window
+    document = {"window": head.number, "particles": best, "total": pages[0].total}
+    answer(document, as_json, [*terminal.table(best, head.algorithm), f"window {head.number}"])
+
+
+def _pages(read: Callable[..., "Page"], count: int, number: int | None) -> Iterator["Page"]:
+    """All from one window."""
+    yield (first := read(min(count, limits.PAGE), window=number))
+    for offset in range(limits.PAGE, min(count, first.total), limits.PAGE):
+        yield read(min(count - offset, limits.PAGE), offset, window=first.window.number)
