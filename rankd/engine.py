@@ -25,7 +25,7 @@ from rankd.merkle.tree import Tree
 from rankd.rank import pagerank, queries
 from rankd.rank.cyberrank import Cyberrank
 from rankd.rank.power import Walk
-from rankd.rank.settings import Progress, Settings, Solution
+from rankd.rank.settings import Progress, Settings, Solution, quiet
 from rankd.window import ShardReport, Window
 
 NOTHING = np.empty(0, np.uint32)
@@ -137,7 +137,7 @@ class Engine:
         self,
         settings: Settings | None = None,
         seeds: tuple[Any, Any] | None = None,
-        progress: Progress = lambda iteration, distance: None,
+        progress: Progress = quiet,
     ) -> Window:
         """Ranks the graph as it stands. `seeds` personalises: particle numbers, and weights."""
         if seeds is not None:
@@ -160,11 +160,13 @@ class Engine:
         self, seed_sets: Sequence[tuple[Any, Any]], top: int = 10, settings: Settings | None = None
     ) -> list[queries.Answer]:
         """The best particles under each personalisation, many at a time. No tree is hashed."""
+        return queries.answer(self.walk(), seed_sets, top, settings or Settings())
+
+    def walk(self) -> Walk:
+        """The graph as it stands, for `queries.answer`. Later changes leave it alone."""
         self._require("pagerank", "personalised queries")
         with self.backend.active():
-            return queries.answer(
-                cast(Walk, self._prepared()), seed_sets, top, settings or Settings()
-            )
+            return cast(Walk, self._prepared())
 
     def _prepared(self) -> Cyberrank | Walk:
         if self._solver is None:
@@ -189,6 +191,7 @@ class Engine:
             self.particles,
             solution.iterations,
             solution.products,
+            solution.solver,
             solution.bound,
             tuple(self.cluster.share(report)),
             seconds,

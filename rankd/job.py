@@ -75,6 +75,7 @@ def summary(window: Window) -> dict[str, Any]:
         "links": window.links,
         "iterations": window.iterations,
         "products": window.products,
+        "solver": window.solver,
         "error_bound": window.bound,
         "backend": window.backend,
         "shards": len(window.shards),

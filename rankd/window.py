@@ -14,6 +14,7 @@ from rankd.merkle.host import HostTree, value_tree
 from rankd.merkle.proof import Proof
 from rankd.merkle.tree import Tree
 from rankd.rank import order
+from rankd.rank.settings import check_top
 
 PIECE = 1 << 20  # values that travel to the host, or to the leader, at a time
 
@@ -35,6 +36,7 @@ class Window:
     particles: int
     iterations: int
     products: int
+    solver: str  # the last to run: power or fgmres
     bound: float | None
     shards: tuple[ShardReport, ...]
     seconds: dict[str, float]
@@ -105,13 +107,12 @@ class Window:
 
     def top(self, count: int) -> tuple[Array, Array]:
         """The numbers and values of the best particles."""
-        if count < 0:
-            raise InputError(f"--top must be 0 or more, not {count}")
+        check_top(count)
         with self._backend.active():
-            numbers, values = self._merged(
-                *self._entries(order.best(self._backend, self._values, count))
+            numbers, values = order.top(
+                self._backend, self._cluster, self._values, self._owned.start, count
             )
-        return numbers[:count], values[:count]
+        return numbers, values.view(self.dtype)
 
     def ranked(self) -> Iterator[tuple[Array, Array]]:
         """The numbers and values of all particles, best first, in pieces."""
@@ -120,15 +121,15 @@ class Window:
         size = max(PIECE // len(self.shards), 1)
         while any(self._cluster.share(len(rows))):
             with self._backend.active():
-                numbers, values = self._entries(rows[:size])
+                numbers, values = order.entries(
+                    self._backend, self._values, rows[:size], self._owned.start
+                )
                 safe = self._safe_count(numbers, values, more=len(rows) > size)
-                piece = self._merged(numbers[:safe], values[:safe])
-            yield piece
+                numbers, values = order.merged(
+                    self._backend, self._cluster, numbers[:safe], values[:safe]
+                )
+            yield numbers, values.view(self.dtype)
             rows = rows[safe:]
-
-    def _entries(self, rows: Array) -> tuple[Array, Array]:
-        values = download(self._backend.take(self._values, rows))
-        return download(rows) + np.uint32(self._owned.start), values
 
     def _safe_count(self, numbers: Array, values: Array, more: bool) -> int:
         """How many of these entries come before all that any shard has yet to offer."""
@@ -137,11 +138,3 @@ class Window:
         if negated > 0:
             return len(values)
         return int(((values > -negated) | ((values == -negated) & (numbers <= number))).sum())
-
-    def _merged(self, numbers: Array, values: Array) -> tuple[Array, Array]:
-        """Shards own ascending ranges, so a stable sort settles ties by number."""
-        if len(self.shards) > 1:
-            numbers, values = self._cluster.collect(numbers), self._cluster.collect(values)
-            merged = download(order.best_first(self._backend, self._backend.upload(values)))
-            numbers, values = numbers[merged], values[merged]
-        return numbers, values.view(self.dtype)

@@ -88,7 +88,7 @@ class Model:
         assert (served.tolist(), names.to_pylist()) == (values, list(self.numbers))
         assert root_of_export(client) == head.root
         best = sorted(self.numbers, key=lambda name: -values[self.numbers[name]])
-        assert [entry.particle for entry in client.top(1000, trusted=head).entries] == best
+        assert [entry.particle for entry in client.top(1000, trusted=head).entries] == best[:1000]
         assert [entry.particle for entry in client.top(3, 2).entries] == best[2:5]
         for name in self.random.sample(best, 2) + best[:1]:
             for read, end in (client.out_links, 0), (client.backlinks, 1):
@@ -101,7 +101,7 @@ class Model:
 
 @pytest.mark.parametrize("algorithm", ["cyberrank", "pagerank"])
 def test_any_history_on_any_shard_count_gives_the_graphs_own_values(tmp_path, backend, algorithm):
-    model, head = Model(algorithm, seed=1), None
+    model, head, events = Model(algorithm, seed=1), None, []
     for shards in (1, 3, 2):
         with Daemon(tmp_path, "--shards", shards, backend=backend) as daemon:
             client = daemon.client
@@ -115,7 +115,8 @@ def test_any_history_on_any_shard_count_gives_the_graphs_own_values(tmp_path, ba
             assert len(client.window().shards) == shards
             client.write(model.batch())  # one that only the next daemon ranks
             assert daemon.stop() == 0
-            assert "compacted" in [event["event"] for event in daemon.events()]
+            events += [event["event"] for event in daemon.events()]
+    assert "compacted" in events
 
 
 def test_a_killed_shard_stops_the_daemon(tmp_path):

@@ -67,7 +67,10 @@ def summary_lines(result: dict[str, Any]) -> Iterator[str]:
     times = (f"{phase} {_duration(seconds)}" for phase, seconds in result["seconds"].items())
     yield f"root     {result['root']}"
     yield f"graph    {result['particles']:,} particles, {result['links']:,} links"
-    yield f"method   {result['algorithm']}, {result['iterations']:,} iterations{bound}"
+    steps = f"{result['iterations']:,} iterations"
+    if result["products"] != result["iterations"]:
+        steps += f" with FGMRES, {result['products']:,} products"
+    yield f"method   {result['algorithm']}, {steps}{bound}"
     device = result.get("device", result["backend"])
     yield f"backend  {device}{shards if result['shards'] > 1 else ''}"
     yield f"time     {', '.join(times)}"

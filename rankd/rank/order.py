@@ -31,10 +31,14 @@ def top(
     backend: Backend, cluster: Cluster, values: Array, first: int, count: int
 ) -> tuple[Array, Array]:
     """The best numbers and values of all shards, on the leader. Own numbers start at `first`."""
-    rows = best(backend, values, count)
-    own = download(rows) + np.uint32(first), download(backend.take(values, rows))
+    own = entries(backend, values, best(backend, values, count), first)
     numbers, values = merged(backend, cluster, *own)
     return numbers[:count], values[:count]
+
+
+def entries(backend: Backend, values: Array, rows: Array, first: int) -> tuple[Array, Array]:
+    """The numbers and values of these rows, on the host."""
+    return download(rows) + np.uint32(first), download(backend.take(values, rows))
 
 
 def merged(

@@ -16,7 +16,7 @@ from rankd.errors import InputError
 from rankd.graph.input import Array
 from rankd.rank import order, weights
 from rankd.rank.power import Power, Walk, from_limbs, teleported
-from rankd.rank.settings import Settings
+from rankd.rank.settings import Progress, Settings, check_top, quiet
 from rankd.rank.watch import Watch
 
 Seeds = tuple[Array, Array]  # particle numbers, and their weights
@@ -32,19 +32,22 @@ class Answer:
     bound: float
 
 
-def answer(walk: Walk, queries: Sequence[Seeds], top: int, settings: Settings) -> list[Answer]:
+def answer(
+    walk: Walk, queries: Sequence[Seeds], top: int, settings: Settings, progress: Progress = quiet
+) -> list[Answer]:
+    """`progress` is called after each query's every step, in the same order on all shards."""
     if settings.solver == "fgmres":
         raise InputError("batches of queries use power iteration: drop --solver fgmres")
-    if top < 0:
-        raise InputError(f"--top must be 0 or more, not {top}")
-    teleports = [_teleport(walk, seeds, place) for place, seeds in enumerate(queries)]
+    check_top(top)
     answers: dict[int, Answer] = {}
-    for first in range(0, len(queries), BATCH):
-        batch = teleports[first : first + BATCH]
-        watches = [Watch(settings, lambda step, bound: None) for _ in batch]
-        iterate = _iterate_together if len(batch) > 1 else _iterate_alone
-        for query, rank in iterate(walk, batch, watches, settings.damping):
-            answers[first + query] = _best(walk, rank, top, watches[query])
+    with walk.plan.backend.active():
+        teleports = [_teleport(walk, seeds, place) for place, seeds in enumerate(queries)]
+        for first in range(0, len(queries), BATCH):
+            batch = teleports[first : first + BATCH]
+            watches = [Watch(settings, progress) for _ in batch]
+            iterate = _iterate_together if len(batch) > 1 else _iterate_alone
+            for query, rank in iterate(walk, batch, watches, settings.damping):
+                answers[first + query] = _best(walk, rank, top, watches[query])
     return [answers[place] for place in range(len(queries))]
 
 

@@ -56,5 +56,14 @@ class Solution:
     solver: str = "power"
 
 
+def check_top(count: int) -> None:
+    if not _is_count(count, 0):
+        raise InputError(f"--top must be 0 or more, not {count}")
+
+
+def quiet(iteration: int, distance: float) -> None:
+    """Progress that nobody watches."""
+
+
 def _is_count(value: int, least: int) -> bool:
     return hasattr(value, "__index__") and value >= least
