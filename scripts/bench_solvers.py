@@ -50,11 +50,13 @@ def peer_line(device, matrix, dangling, damping):
     gmres = import_module(f"{sparse.__name__}.linalg").gmres
     tolerance = "rtol" if "rtol" in inspect.signature(gmres).parameters else "tol"
     system = (sparse.identity(len(dangling), format="csr") - damping * matrix).tocsr()
-    for exponent in range(10, 15):
+    cycles = 100 if device.name == "cpu" else 3000  # CuPy counts steps
+    ones = device.xp.ones(len(dangling))
+    gmres(system, ones, restart=30, maxiter=1)
+    for exponent in range(8, 14):
+        limits = {tolerance: 10.0**-exponent, "maxiter": cycles}
         start = time.perf_counter()
-        solution, _ = gmres(
-            system, device.xp.ones(len(dangling)), restart=30, **{tolerance: 10.0**-exponent}
-        )
+        solution, _ = gmres(system, ones, restart=30, **limits)
         rank = solution / float(solution.sum())
         ms = 1e3 * (time.perf_counter() - start)
         if peer_bound(matrix, dangling, rank, damping) <= TOLERANCE:
