@@ -22,11 +22,17 @@ from rankd.v1 import rankd_pb2 as pb
 
 class Published:
     def __init__(
-        self, record: pb.Window, names: Registry, names_tree: HostTree, stakes: Array
+        self,
+        record: pb.Window,
+        names: Registry,
+        names_tree: HostTree,
+        stakes: Array,
+        degrees: Array | None = None,
     ) -> None:
         self.record, self.head = record, record.head
         self.number, self.particles = record.head.number, record.head.particles
-        self.names, self._names_tree, self._stakes = names, names_tree, stakes
+        self.names, self._names_tree = names, names_tree
+        self.stakes, self.degrees = stakes, degrees  # by neuron; no degrees means link counts
         # The root goes out first. The values reach the host a moment later.
         self.arrival: Future[tuple[Array, HostTree]] = Future()
         self._best = np.empty(0, np.uint32)
@@ -78,7 +84,7 @@ class Published:
 
     def as_changes(self, graph: HostGraph, rows: int) -> Iterator[Change]:
         """The changes, of so many rows each, that make this window's input from nothing."""
-        neurons = np.arange(len(self._stakes), dtype=np.uint32)
-        yield from Change(Kind.SET_STAKES, neurons=neurons, stakes=self._stakes).pieces(rows)
+        neurons = np.arange(len(self.stakes), dtype=np.uint32)
+        yield from Change(Kind.SET_STAKES, neurons=neurons, stakes=self.stakes).pieces(rows)
         for start in range(0, len(graph.sources), rows):
             yield graph.links(start, start + rows)
