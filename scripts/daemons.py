@@ -19,11 +19,13 @@ RANKD = (sys.executable, "-m", "rankd")
 class Daemon:
     """Listens on a free loopback port, and closes windows on request, unless told otherwise."""
 
+    COMMAND = "serve"
+
     def __init__(self, data, *flags, backend="cpu", launcher=(), env=None, wait=True, **client):
         defaults = {"RANKD_LISTEN": "127.0.0.1:0", "RANKD_EVERY": "0", "RANKD_BACKEND": backend}
         self._errors = tempfile.TemporaryFile("a+")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [*launcher, *RANKD, "serve", "--data", str(data), *map(str, flags)],
+            [*launcher, *RANKD, self.COMMAND, "--data", str(data), *map(str, flags)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=self._errors,

@@ -2,8 +2,10 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +17,10 @@ from rankd.errors import InputError
 from rankd.service.access import DEFAULT_ADDRESS, Access, Address, read_token
 from rankd.service.config import Config
 
+if TYPE_CHECKING:
+    from rankd.cluster.base import Cluster
+
+Joined = AbstractContextManager["Cluster | None"]
 Data = Annotated[Path, option("The folder that holds the store.", "DIR", env="DATA")]
 TokenFile = Annotated[Path | None, option("Holds the bearer token.", "FILE", env="TOKEN_FILE")]
 
@@ -45,7 +51,8 @@ def daemon_flags(
         str, option(f"For gRPC. Default: {DEFAULT_ADDRESS}.", "HOST:PORT", env="LISTEN")
     ] = DEFAULT_ADDRESS,
     http: Annotated[
-        str | None, option("For /metrics and /readyz.", "HOST:PORT", env="HTTP")
+        str | None,
+        option("For the status page, REST, /metrics and /readyz.", "HOST:PORT", env="HTTP"),
     ] = None,
     every: Annotated[
         float, option("Between windows; 0 for on request. Default: 5.", "SECONDS", env="EVERY")
@@ -76,8 +83,9 @@ def daemon_flags(
         int | None, option("Fail a window after N steps (100000).", "N", env="MAX_ITERATIONS")
     ] = None,
     backend: Annotated[
-        str, option("Default: a GPU if one works.", "auto|cpu|cuda", env="BACKEND")
-    ] = "auto",
+        str | None,
+        option("Default: a GPU if one works; cpu for follow.", "auto|cpu|cuda", env="BACKEND"),
+    ] = None,
     keep: Annotated[int, option("Windows whose values stay. Default: 3.", "N", env="KEEP")] = 3,
     stall: Annotated[
         float, option("A longer window means not ready. Default: 300.", "SECONDS", env="STALL")
@@ -109,29 +117,43 @@ def daemon_flags(
     )
 
 
-@with_group("config", daemon_flags)
-def serve(
-    config: Config,
+@contextmanager
+def shard_flags(
     shards: Annotated[int | None, option("Run as N processes here.", "N", env="SHARDS")] = None,
     transport: Annotated[
         str, option("How shards exchange values.", "auto|nccl|host", env="TRANSPORT")
     ] = "auto",
-) -> None:
-    """Run the daemon: take links, rank every window, and publish its root."""
+) -> Iterator["Cluster | None"]:
+    """This shard's cluster, or None once the shards that this process launched have ended."""
     if shards not in (None, 1) and start.launched()[0] == 1:
         from rankd.cluster.launch import run_shards
 
-        return run_shards(shards, sys.argv[1:])
+        run_shards(shards, sys.argv[1:])
+        yield None
+        return
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its lines are not JSON, and repeat ours
     with start.join(transport, terminal.report_failure) as cluster:
         if shards not in (None, cluster.shards):
             raise InputError(
                 f"--shards is {shards}, but the launcher started {cluster.shards}: drop it"
             )
-        with quick_imports():
-            from rankd.service import daemon
+        yield cluster
 
-        return daemon.serve(config, cluster)
+
+def daemon_command(command: Callable[..., None]) -> Any:
+    """Gives a command the flags of `serve`, as the arguments `config` and `joined`."""
+    return with_group("config", daemon_flags)(with_group("joined", shard_flags)(command))
+
+
+@daemon_command
+def serve(config: Config, joined: Joined) -> None:
+    """Run the daemon: take links, rank every window, and publish its root."""
+    with joined as cluster:
+        if cluster:
+            with quick_imports():
+                from rankd.service import daemon
+
+            daemon.serve(config, cluster, daemon.Daemon)
 
 
 def restore(

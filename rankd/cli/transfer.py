@@ -74,7 +74,7 @@ def export(
         window, arrays = client.export()
         np.savez(output, **arrays)
     command = f"rankd rank {file} --damping {window.damping} --tolerance {window.tolerance}"
-    command += f" --solver {window.solver}" * (window.solver != "auto")
+    command += f" --solver {window.asked_solver}" * (window.asked_solver != "auto")
     lines = [f"saved window {window.head.number}, whose root is that of `{command}`"]
     answer(window_document(window), as_json, lines)
 

@@ -19,6 +19,7 @@ class Capacity:
     leader: int  # bytes of the leader's host
     shared: bool  # the shards compute in host memory, so the leader's data takes from theirs
     windows: int
+    vectors: int = 0  # bytes set aside for them on the shards
 
     def check(self, links: int, particles: int, neurons: int, text_bytes: int, basis: bool) -> None:
         if max(particles, neurons) > MAX_PARTICLES:
@@ -27,7 +28,7 @@ class Capacity:
         leader = LEADER_LINK * links + LEADER_NAME * names + 2 * text_bytes
         leader += KEPT_PARTICLE * (self.windows + 1) * particles
         shards = SHARD_LINK * links + SHARD_PARTICLE * names + self.shared * leader
-        shards += basis * BASIS_PARTICLE * particles
+        shards += basis * BASIS_PARTICLE * particles + self.vectors
         for needed, there in (shards, self.shards), (leader, self.leader):
             if needed > there:
                 raise LimitError(

@@ -8,8 +8,8 @@ import numpy as np
 
 from rankd.graph.input import Array
 
-COLUMNS = ("sources", "targets", "neurons", "weights", "stakes")
-TYPES = ("<u4", "<u4", "<u4", "<f8", "<u8")
+COLUMNS = ("sources", "targets", "neurons", "weights", "stakes", "degrees")
+TYPES = ("<u4", "<u4", "<u4", "<f8", "<u8", "<u8")
 
 
 class Kind(IntEnum):
@@ -31,6 +31,7 @@ class Change:
     neurons: Array | None = None
     weights: Array | None = None
     stakes: Array | None = None
+    degrees: Array | None = None  # beside the stakes, where a chain gives them
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -67,12 +68,12 @@ class Change:
         return cls(Kind(body[0]), **columns)
 
 
-def with_stakes(stakes: Array, change: Change) -> Array:
-    """A copy of `stakes`, by neuron number, after the change."""
+def with_stakes(stakes: Array, change: Change, column: str = "stakes") -> Array:
+    """A copy of `stakes`, or of the degrees, by neuron number, after the change."""
     last = _last_stakes(change).columns
     longer = np.zeros(max(len(stakes), int(last["neurons"].max()) + 1), np.uint64)
     longer[: len(stakes)] = stakes
-    longer[last["neurons"]] = last["stakes"]
+    longer[last["neurons"]] = last[column]
     return longer
 
 

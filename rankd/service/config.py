@@ -22,7 +22,7 @@ class Config:
     solver: str | None
     change_parameters: bool
     max_iterations: int | None
-    backend: str
+    backend: str | None
     keep: int
     stall: float
     memory: float | None  # GiB

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -38,10 +39,12 @@ STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 GIB = 1 << 30
 
 
-def serve(config: Config, cluster: Cluster) -> None:
-    """Returns after SIGTERM or SIGINT."""
+def serve(
+    config: Config, cluster: Cluster, make: "Callable[[Config, Shards, ExitStack], Daemon]"
+) -> None:
+    """Runs a Daemon of some kind. Returns after SIGTERM or SIGINT."""
     memory.share_one_heap()
-    shard = Shard(cluster, config.backend)
+    shard = Shard(cluster, config.backend or "auto")
     if not cluster.leads:
         for number in STOP_SIGNALS:
             signal.signal(number, _leave_soon)
@@ -51,23 +54,25 @@ def serve(config: Config, cluster: Cluster) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: shards.interrupt())
     with suppress(StoppingError), ExitStack() as stack:
-        Daemon(config, shards, stack).run()
+        make(config, shards, stack).run()
     shards.dismiss()
     return log.info("stopped")
 
 
 class Daemon:
+    """Takes its graph from clients. The subclasses take it from a chain."""
+
+    COMMAND = "serve"
+
     def __init__(self, config: Config, shards: Shards, stack: ExitStack) -> None:
         self._shards, self._stack, self._metrics = shards, stack, Metrics()
         self._rpc = RpcServer(config.listen, config.access, self._metrics)
         self._web = config.http and stack.enter_context(WebServer(config.http, config.access))
         self._store = store = stack.enter_context(closing(Store(config.data)))
-        _settle_parameters(store, config)
-        ledger = Ledger(store, _capacity(shards, config))
+        _claim(store, self.COMMAND)
+        self._ledger = ledger = Ledger(store, _capacity(shards, config))
         ranker = Ranker(store, shards, ledger.particles, config.max_iterations)
-        schedule = Schedule(config.every, config.stall, time.monotonic() + config.every)
-        self._windows = windows = Windows(store, ranker, schedule, config.keep, self._metrics)
-        ledger.resume(ranker.stakes, ranker.sequence)
+        self._windows = windows = self._resume(config, ranker)
         calls = api.Api(store, ledger, windows, shards, self._metrics, int(config.max_queued * GIB))
         self._rpc.add(api.SERVICE, calls, api.GUARDED)
         self._metrics.watch("sequence", "The last write stored", lambda: store.state.sequence)
@@ -78,7 +83,7 @@ class Daemon:
         memory.give_back()
         gc.freeze()  # or each full collection would stall the readers
         with ThreadPoolExecutor(1, "rankd-windows") as thread:
-            ranking = thread.submit(self._windows.run)
+            ranking = thread.submit(self._work)
             try:
                 self._open_ports()
                 while not self._shards.interrupted and not wait([ranking], TICK_SECONDS).done:
@@ -89,6 +94,18 @@ class Daemon:
                 self._windows.stop()
                 self._rpc.stop()
             ranking.result()
+
+    def _resume(self, config: Config, ranker: Ranker) -> Windows:
+        _settle_parameters(self._store, config)
+        schedule = Schedule(config.every, config.stall, time.monotonic() + config.every)
+        windows = Windows(self._store, ranker, schedule, config.keep, self._metrics)
+        windows.resume(self._store.state.window)
+        self._ledger.resume(ranker.stakes, ranker.sequence)
+        return windows
+
+    def _work(self) -> None:
+        """Makes windows, on a thread of its own, until the daemon stops."""
+        self._windows.run()
 
     def _open_ports(self) -> None:
         self._rpc.start()
@@ -109,6 +126,20 @@ class Daemon:
         if self._windows.trouble:
             return Page(b"not ready\n", HTTPStatus.SERVICE_UNAVAILABLE)
         return Page(b"ready\n")
+
+
+def _claim(store: Store, command: str) -> None:
+    """A store that holds anything stays with the command that filled it."""
+    state = store.state
+    if state.command == command:
+        return
+    if state.sequence or state.window or state.chain:
+        raise InputError(
+            f"{store.path.parent} holds the store of `rankd {state.command}`: "
+            f"give `rankd {command}` a folder of its own"
+        )
+    with store.transaction() as transaction:
+        transaction.update(command=command, algorithm=None)
 
 
 def _settle_parameters(store: Store, config: Config) -> None:

@@ -27,6 +27,12 @@ class WindowError(ServiceError):
     status = "FAILED_PRECONDITION"
 
 
+class ChainOnlyError(ServiceError):
+    """The graph is a chain's, and takes no other writes."""
+
+    status = "FAILED_PRECONDITION"
+
+
 class StoreError(ServiceError):
     """The store is damaged, or cannot be opened."""
 

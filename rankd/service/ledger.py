@@ -1,6 +1,8 @@
 """Writes: gives a batch its numbers, checks what it would make of the graph, and stores it."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +17,7 @@ from rankd.service.capacity import Capacity
 from rankd.service.changes import Change, Kind, with_stakes
 from rankd.service.decode import Ids
 from rankd.service.draft import Draft
-from rankd.service.errors import ConflictError, NotFoundError
+from rankd.service.errors import ChainOnlyError, ConflictError, LimitError, NotFoundError
 from rankd.service.registry import Registry
 from rankd.service.store import Receipt, Store, Transaction
 
@@ -26,7 +28,7 @@ class Ledger:
     """Names past the counts in the store's state belong to a batch that may yet be refused."""
 
     def __init__(self, store: Store, capacity: Capacity) -> None:
-        self._store, self._capacity, self._lock = store, capacity, threading.Lock()
+        self._store, self._capacity, self._lock = store, capacity, threading.RLock()
         self.particles, self.neurons = self._load("particles"), self._load("neurons")
         self._stakes = np.zeros(0, np.uint64)
         _load_kernels()
@@ -41,6 +43,8 @@ class Ledger:
     def write(self, draft: Draft) -> tuple[Receipt, bool]:
         """The batch's receipt, and whether it had one already."""
         assert draft.commit is not None
+        if self._store.state.command != "serve":
+            raise ChainOnlyError("this daemon keeps a chain's graph, and takes no other writes")
         with self._lock:
             if receipt := self._store.receipt(draft.commit.batch_id):
                 if receipt.digest != draft.digest:
@@ -49,15 +53,39 @@ class Ledger:
             state = self._store.state
             sequence = state.after(state.sequence)
             receipt = Receipt(sequence, draft.commit.batch_id, draft.digest, draft.links)
-            try:
-                with self._store.transaction() as transaction:
-                    stakes = self._record(draft, receipt, transaction)
-            except BaseException:
-                self.particles.truncate(state.particles)
-                self.neurons.truncate(state.neurons)
-                raise
+            with self.transaction() as transaction:
+                stakes = self._record(draft, receipt, transaction)
             self._stakes = stakes
             return receipt, False
+
+    def set_aside(self, size: int) -> None:
+        """Keeps so many bytes of the shards' memory for vectors, unless the graph needs them."""
+        state, before = self._store.state, self._capacity
+        self._capacity = replace(before, vectors=size)
+        try:
+            if size > before.vectors:
+                self.check_fit(state.algorithm, 0, state.particles, state.neurons)
+        except LimitError:
+            self._capacity = before
+            raise
+
+    def check_fit(self, algorithm: str | None, links: int, particles: int, neurons: int) -> None:
+        """Refuses to add `links`, and to reach these counts, if memory would not hold that."""
+        state, text_bytes = self._store.state, self.particles.text_bytes + self.neurons.text_bytes
+        basis = algorithm == "pagerank" and state.solver != "power"
+        links += state.added - state.gone
+        self._capacity.check(links, particles, neurons, text_bytes, basis)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Afterwards, whether it failed or not, the names in memory are those in the store."""
+        with self._lock:
+            try:
+                with self._store.transaction() as transaction:
+                    yield transaction
+            finally:
+                self.particles.truncate(self._store.state.particles)
+                self.neurons.truncate(self._store.state.neurons)
 
     def _record(self, draft: Draft, receipt: Receipt, transaction: Transaction) -> Array:
         """Gives the stakes that the batch leaves."""
@@ -97,9 +125,7 @@ class Ledger:
         state = self._store.state
         counts = max(len(self.particles), particles), max(len(self.neurons), neurons)
         if draft.links or counts != (state.particles, state.neurons):
-            text_bytes = self.particles.text_bytes + self.neurons.text_bytes
-            basis = draft.algorithm(state.algorithm) == "pagerank" and state.solver != "power"
-            self._capacity.check(state.added - state.gone + draft.links, *counts, text_bytes, basis)
+            self.check_fit(draft.algorithm(state.algorithm), draft.links, *counts)
 
     def _load(self, kind: str) -> Registry:
         names = Registry()

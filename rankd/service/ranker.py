@@ -2,12 +2,14 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
 
+from rankd.graph.input import Array
 from rankd.merkle.names import NamesTree
 from rankd.rank import cyberrank, watch
 from rankd.rank.settings import MAX_ITERATIONS, Settings
@@ -17,7 +19,7 @@ from rankd.service.published import Published
 from rankd.service.registry import Registry
 from rankd.service.schema import REMEDY, State
 from rankd.service.shards import Shard, Shards
-from rankd.service.store import ROW_LINKS, Store
+from rankd.service.store import ROW_LINKS, Store, Transaction
 from rankd.v1 import rankd_pb2 as pb
 from rankd.window import Window
 
@@ -27,6 +29,8 @@ RUN_BYTES = 128 << 20  # of changes that go to the shards at a time
 ROW_COST = 512  # what a stored change costs beyond its bytes, in space and in time to replay
 STAKE_BYTES = 12
 SLACK, SLACK_BYTES = 1.4, 64 << 10  # the log is compacted when this far above its least size
+
+Note = Callable[[Transaction, pb.Window], None]  # stores more, together with a window's record
 
 
 class Parameters(NamedTuple):
@@ -48,7 +52,7 @@ def parameters(state: State) -> Parameters:
 
 
 def parameters_of(record: pb.Window) -> Parameters:
-    return Parameters(record.head.algorithm, record.damping, record.tolerance, record.solver)
+    return Parameters(record.head.algorithm, record.damping, record.tolerance, record.asked_solver)
 
 
 class Ranker:
@@ -58,17 +62,24 @@ class Ranker:
         self, store: Store, shards: Shards, names: Registry, max_iterations: int | None
     ) -> None:
         self._store, self._shards, self._names = store, shards, names
-        self._names_tree, self._limit = NamesTree(names.packed), max_iterations or MAX_ITERATIONS
+        self._limit = max_iterations or MAX_ITERATIONS
+        self._start()
+
+    def _start(self) -> None:
+        self._names_tree = NamesTree(self._names.packed)
         self.sequence = 0  # of the last write that the shards have
         self.stakes = np.zeros(0, np.uint64)  # as of that write
+        self.degrees: Array | None = None  # the same, if a chain gives them
         self._log_cost = 0  # of the stored changes up to it
         self._link_bytes = 0  # that a stored link takes, with its neuron or weight
 
-    def resume(self) -> Published | None:
-        """The last published window, computed again. Its roots prove the store and the replay."""
-        record = self._store.window(self._store.state.window)
-        if record is None:
-            return None
+    def clear(self) -> None:
+        """Goes back to before the first write."""
+        self._shards.call(Shard.clear)
+        self._start()
+
+    def resume(self, record: pb.Window) -> Published:
+        """A published window, computed again. Its roots prove the store and the replay."""
         head, settings = record.head, parameters_of(record).settings(record.max_iterations)
         self._catch_up(head.algorithm, head.particles, head.sequence)
         window: Window = self._shards.call(Shard.rank, settings)
@@ -78,9 +89,9 @@ class Ranker:
                 f"{self._store.path} is damaged (its links no longer give the roots of window "
                 f"{head.number}): {REMEDY}"
             )
-        return Published(record, self._names, names_tree, self.stakes)
+        return Published(record, self._names, names_tree, self.stakes, self.degrees)
 
-    def rank(self, state: State) -> Published:
+    def rank(self, state: State, note: Note | None = None) -> Published:
         """The window over all that `state` includes, durable but not yet announced."""
         frozen_at, start = time.time(), time.perf_counter()
         wanted = parameters(state)
@@ -95,7 +106,13 @@ class Ranker:
         with self._store.transaction() as transaction:
             transaction.add_window(record)
             transaction.update(gone=state.added - window.links)
-        return Published(record, self._names, names_tree, self.stakes)
+            if note:
+                note(transaction, record)
+        return Published(record, self._names, names_tree, self.stakes, self.degrees)
+
+    def ahead_of_queries(self) -> AbstractContextManager[None]:
+        """Personalised queries pause until the block ends."""
+        return self._shards.claimed()
 
     def fetch_values(self, published: Published) -> None:
         try:
@@ -132,6 +149,10 @@ class Ranker:
                 self._shards.apply(change)
                 if change.kind == Kind.SET_STAKES:
                     self.stakes = with_stakes(self.stakes, change)
+                if change.degrees is not None:
+                    before = np.zeros(0, np.uint64) if self.degrees is None else self.degrees
+                    self.degrees = with_stakes(before, change, "degrees")
+                    self._shards.call(Shard.set_degrees, self.degrees)
         self.sequence = sequence
 
     def _costed(self, changes: Iterable[Change]) -> Iterator[Change]:
@@ -171,7 +192,8 @@ def _record(window: Window, state: State, seconds: dict[str, float]) -> pb.Windo
         neurons=state.neurons,
         damping=damping,
         tolerance=tolerance,
-        solver=solver,
+        solver=window.solver,
+        asked_solver=solver,
         iterations=window.iterations,
         products=window.products,
         error_bound=window.bound,

@@ -23,6 +23,10 @@ TABLES = {
     "changes": "sequence INTEGER, part INTEGER, body BLOB, PRIMARY KEY (sequence, part)",
     "receipts": "sequence INTEGER PRIMARY KEY, batch TEXT UNIQUE, digest INTEGER, links INTEGER",
     "windows": "number INTEGER PRIMARY KEY, body BLOB",
+    "vector_space": "dimension INTEGER, metric TEXT, dtype TEXT",
+    "vectors": "particle INTEGER PRIMARY KEY, body BLOB",
+    "checkpoints": "height INTEGER PRIMARY KEY, body BLOB",  # these two for a chain alone
+    "audit": "height INTEGER PRIMARY KEY, body BLOB",
 }
 
 
@@ -44,6 +48,9 @@ class State:
     gone: int = 0  # of those, how many the last window found removed or repeated
     seal: int = 0  # the sum of the logs' checksums, which shows a missing row
     backup: bool = False
+    command: str = "serve"  # that feeds this store: serve, follow or delegate
+    chain: str | None = None  # its id
+    rewinds: int = 0  # how often a chain has taken back changes and names
 
     def after(self, number: int) -> int:
         return max(number, self.floor) + 1

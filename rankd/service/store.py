@@ -41,7 +41,7 @@ class Transaction:
 
     def add_change(self, sequence: int, change: Change) -> None:
         for piece in change.pieces(ROW_LINKS):
-            self._insert("changes", sequence, self._parts, piece.encode())
+            self.insert("changes", sequence, self._parts, piece.encode())
             self._parts += 1
 
     def add_names(self, kind: str, names: Registry) -> None:
@@ -49,27 +49,29 @@ class Transaction:
         for first in range(getattr(self.state, kind), len(names), ROW_NAMES):
             text, offsets = names.packed(first, min(first + ROW_NAMES, len(names)))
             lengths = np.diff(offsets).astype("<u2")
-            self._insert("names", kind, first, lengths.tobytes(), text.tobytes())
+            self.insert("names", kind, first, lengths.tobytes(), text.tobytes())
         self.update(**{kind: len(names)})
 
     def add_receipt(self, receipt: Receipt) -> None:
-        self._insert("receipts", *receipt)
+        self.insert("receipts", *receipt)
         self.update(sequence=receipt.sequence, added=self.state.added + receipt.links)
 
     def add_window(self, window: pb.Window) -> None:
-        self._insert("windows", window.head.number, window.SerializeToString())
+        self.insert("windows", window.head.number, window.SerializeToString())
         self.update(window=window.head.number)
 
     def replace_changes(self, sequence: int, changes: Iterable[Change]) -> None:
         """Puts `changes` in the place of all up to `sequence`."""
-        clause = f"WHERE sequence <= {sequence:d}"
-        dropped = schema.sum_of_checksums(self._database, "changes", clause)
-        self._database.execute(f"DELETE FROM changes {clause}")
-        self.update(seal=self.state.seal - dropped)
+        self.delete("changes", f"sequence <= {sequence:d}")
         for change in changes:
             self.add_change(sequence, change)
 
-    def _insert(self, table: str, *row: Any) -> None:
+    def delete(self, table: str, condition: str) -> None:
+        dropped = schema.sum_of_checksums(self._database, table, f"WHERE {condition}")
+        self._database.execute(f"DELETE FROM {table} WHERE {condition}")
+        self.update(seal=self.state.seal - dropped)
+
+    def insert(self, table: str, *row: Any) -> None:
         self.update(seal=self.state.seal + schema.insert(self._database, table, *row))
 
 
@@ -119,14 +121,18 @@ class Store:
     def size(self) -> int:
         return _size(self.path) + _size(f"{self.path}-wal")
 
+    def select(self, table: str, clause: str, *values: Any) -> list[Any]:
+        with self._read_lock, schema.damage_named(self.path):
+            return list(schema.rows(self._reader, table, clause, *values))
+
     def receipt(self, batch: str) -> Receipt | None:
-        found = self._select("receipts", "WHERE batch = ?", batch)
+        found = self.select("receipts", "WHERE batch = ?", batch)
         return Receipt(*found[0]) if found else None
 
     def has_write(self, sequence: int) -> bool:
         if sequence > self.state.floor:
             return sequence <= self.state.sequence
-        return bool(self._select("receipts", "WHERE sequence = ?", sequence))
+        return bool(self.select("receipts", "WHERE sequence = ?", sequence))
 
     def window(self, number: int) -> pb.Window | None:
         found = self.windows(number - 1, number) if number <= self.state.window else []
@@ -135,15 +141,13 @@ class Store:
     def windows(self, after: int, last: int) -> list[pb.Window]:
         """The first few in that range."""
         clause = "WHERE number > ? AND number <= ? ORDER BY number LIMIT 64"
-        return [
-            pb.Window.FromString(row[1]) for row in self._select("windows", clause, after, last)
-        ]
+        return [pb.Window.FromString(row[1]) for row in self.select("windows", clause, after, last)]
 
     def changes(self, after: int, last: int) -> Iterator[Change]:
         """Those of a range of writes, in order. Short reads leave the log free to be folded in."""
         clause = "WHERE (sequence, part) > (?, ?) AND sequence <= ? ORDER BY sequence, part LIMIT 8"
         place = [after + 1, -1]
-        while found := self._select("changes", clause, *place, last):
+        while found := self.select("changes", clause, *place, last):
             yield from (Change.decode(body) for _, _, body in found)
             place = found[-1][:2]
 
@@ -185,10 +189,6 @@ class Store:
         with self.transaction() as transaction:
             floor = max(time.time_ns() // 1000, self.state.sequence, self.state.window)
             transaction.update(backup=False, store=State().store, floor=floor)
-
-    def _select(self, table: str, clause: str, *values: Any) -> list[Any]:
-        with self._read_lock, schema.damage_named(self.path):
-            return list(schema.rows(self._reader, table, clause, *values))
 
     def _connect(self, patience: float = 5.0) -> closing[sqlite3.Connection]:
         database = sqlite3.connect(

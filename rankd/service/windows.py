@@ -32,10 +32,14 @@ class Windows:
         self._news, self._stopping = threading.Condition(), False
         self._waiters = Quota(limits.WAITERS, "calls that wait for a window")
         self._recent: tuple[Published, ...] = ()
-        if resumed := ranker.resume():
-            ranker.fetch_values(resumed)
-            self._recent = (resumed,)
-            metrics.show(resumed.record)
+
+    def resume(self, number: int) -> None:
+        """Makes a published window readable again, as the newest. 0 is none."""
+        if record := self._store.window(number):
+            resumed = self._ranker.resume(record)
+            self._ranker.fetch_values(resumed)
+            self._end(None, resumed)
+            self._metrics.show(record)
 
     @property
     def newest(self) -> Published | None:
@@ -51,7 +55,8 @@ class Windows:
         """Returns once stopped. A failure that escapes leaves the shards in doubt, and is fatal."""
         while state := self._next_input():
             try:
-                self._make(state)
+                with self._ranker.ahead_of_queries():
+                    self._make(state)
             except StoppingError:
                 return
 
@@ -130,14 +135,17 @@ class Windows:
             self._metrics.failed_windows.inc()
             self._end(Failure(state.sequence, str(error), isinstance(error, DiskError)))
             return
-        self._end(None, published)
-        self._ranker.fetch_values(published)
-        self._report(published.record)
+        self._publish(published)
         try:
             self._ranker.compact_if_due(published)
         except DiskError as error:
             log.warning("compaction failed", extra={"cause": str(error)})
         self._ranker.rest()
+
+    def _publish(self, published: Published) -> None:
+        self._end(None, published)
+        self._ranker.fetch_values(published)
+        self._report(published.record)
 
     def _end(self, failure: Failure | None, *published: Published) -> None:
         with self._news:
