@@ -45,18 +45,25 @@ def solver_line(engine, matrix, dangling, settings):
 
 
 def peer_line(device, matrix, dangling, damping):
-    """GMRES(30), at the loosest of its tolerances that proves the same error."""
+    """GMRES(30) from even ranks, at the loosest of its tolerances that proves the same error.
+
+    The operator spreads dangling rank itself: without that term GMRES stagnates on cnr-2000.
+    """
+    xp, particles = device.xp, len(dangling)
     sparse = import_module("cupyx.scipy.sparse" if device.name == "cuda" else "scipy.sparse")
-    gmres = import_module(f"{sparse.__name__}.linalg").gmres
-    tolerance = "rtol" if "rtol" in inspect.signature(gmres).parameters else "tol"
-    system = (sparse.identity(len(dangling), format="csr") - damping * matrix).tocsr()
+    linalg = import_module(f"{sparse.__name__}.linalg")
+    links = (sparse.identity(particles, format="csr") - damping * matrix).tocsr()
+    spread = dangling * (damping / particles)
+    product = (lambda x: links @ x - spread @ x) if dangling.any() else links.dot
+    system = linalg.LinearOperator(links.shape, product, dtype=float)
+    goal, even = xp.full(particles, 1 - damping), xp.ones(particles)
+    tolerance = "rtol" if "rtol" in inspect.signature(linalg.gmres).parameters else "tol"
     cycles = 100 if device.name == "cpu" else 3000  # CuPy counts steps
-    ones = device.xp.ones(len(dangling))
-    gmres(system, ones, restart=30, maxiter=1)
+    linalg.gmres(system, goal, restart=30, maxiter=1)
     for exponent in range(8, 14):
         limits = {tolerance: 10.0**-exponent, "maxiter": cycles}
         start = time.perf_counter()
-        solution, _ = gmres(system, ones, restart=30, **limits)
+        solution, _ = linalg.gmres(system, goal, even.copy(), restart=30, **limits)
         rank = solution / float(solution.sum())
         ms = 1e3 * (time.perf_counter() - start)
         if peer_bound(matrix, dangling, rank, damping) <= TOLERANCE:

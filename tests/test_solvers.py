@@ -151,7 +151,16 @@ def test_batches_over_rows_of_every_length(backend, weighted):
     weights = graph["neuron"] / 3 if weighted else None
     engine = graphs.pagerank_engine(backend, 0, graph["from"], graph["to"], weights)
     seed_sets = [(graph["from"][k : 2 * k], np.arange(1, k + 1)) for k in range(1, 36)]
-    check_batch(engine, seed_sets, 3000, Settings(tolerance=1e-5, solver="power"))
+    check_batch(
+        engine, seed_sets, 3000 if weighted else 7, Settings(tolerance=1e-5, solver="power")
+    )
+
+
+def test_batches_with_ties_and_seeds_that_nothing_links_to(backend):
+    sources, targets = np.arange(1, 900), np.arange(1, 900) // 300
+    engine = graphs.pagerank_engine(backend, 1000, sources, targets)
+    seed_sets = [([999], [1]), (sources, np.ones(899)), (sources, sources), ([5, 950], [1, 2])]
+    check_batch(engine, seed_sets, 12, Settings(solver="power"))
 
 
 @pytest.mark.parametrize(("bad", "cause"), [(([7], [1]), "particle 7"), (([1], [0]), "above 0")])

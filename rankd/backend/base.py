@@ -56,6 +56,9 @@ class BatchState:
     seed_rows: Array  # u32: each slot's row of `teleports`
     teleports: Array
     damping: float
+    jumps: Array
+    running: int  # a bit a query. The others keep their ranks
+    settled: bool  # whether rows with no terms and no seeds already hold 0 in all vectors
 
 
 class Matrix(ABC):
@@ -76,7 +79,7 @@ class Matrix(ABC):
         """
 
     @abstractmethod
-    def batch_step(self, flow: Array, new: Array, state: BatchState, jumps: Array) -> Totals:
+    def batch_step(self, flow: Array, new: Array, state: BatchState) -> Totals:
         """`pagerank_step` on each column, with the same bits. The totals go query by query."""
 
 

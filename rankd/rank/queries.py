@@ -1,17 +1,17 @@
 """Personalised PageRank for many seed sets at once.
 
 The queries are the columns of one dense matrix, so the links are read once a step for all. A
-column's arithmetic is exactly that of power iteration by itself, and it is read off at the step
+column's arithmetic is exactly that of power iteration by itself, and it is frozen at the step
 where that would stop: a query has the same bits alone or in any batch.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
-from rankd.backend.base import BATCH, BatchState, Matrix, Totals
+from rankd.backend.base import BATCH, BatchState
 from rankd.errors import InputError
 from rankd.graph.input import Array
 from rankd.rank import order, weights
@@ -39,16 +39,15 @@ def answer(
     if settings.solver == "fgmres":
         raise InputError("batches of queries use power iteration: drop --solver fgmres")
     check_top(top)
-    answers: dict[int, Answer] = {}
+    answers: list[Answer] = []
     with walk.plan.backend.active():
         teleports = [_teleport(walk, seeds, place) for place, seeds in enumerate(queries)]
         for first in range(0, len(queries), BATCH):
             batch = teleports[first : first + BATCH]
             watches = [Watch(settings, progress) for _ in batch]
             iterate = _iterate_together if len(batch) > 1 else _iterate_alone
-            for query, rank in iterate(walk, batch, watches, settings.damping):
-                answers[first + query] = _best(walk, rank, top, watches[query])
-    return [answers[place] for place in range(len(queries))]
+            answers += _best(walk, iterate(walk, batch, watches, settings.damping), top, watches)
+    return answers
 
 
 def _teleport(walk: Walk, seeds: Seeds, place: int) -> Seeds:
@@ -60,40 +59,37 @@ def _teleport(walk: Walk, seeds: Seeds, place: int) -> Seeds:
 
 def _iterate_alone(
     walk: Walk, teleports: list[Seeds], watches: list[Watch], damping: float
-) -> Iterator[tuple[int, Array]]:
+) -> Array:
     power = Power(walk, damping, weights.spread(walk.plan, *teleports[0]))
     while not watches[0].done():
         watches[0].record(power.step())
-    yield 0, power.rank
+    return power.rank[:, None]
 
 
 def _iterate_together(
     walk: Walk, teleports: list[Seeds], watches: list[Watch], damping: float
-) -> Iterator[tuple[int, Array]]:
-    """Gives each query's ranks, by slot, when it is done."""
+) -> Array:
+    """The ranks, by slot and query."""
     plan, xp, width = walk.plan, walk.plan.backend.xp, len(teleports)
-    rank = xp.full((plan.moving, width), walk.even)
-    state = BatchState(rank, walk.out, *_teleport_table(walk, teleports), damping)
-    flow, new = xp.zeros((2, plan.live + 1, width))
-    flow[: plan.moving] = (walk.even / walk.divisors)[:, None]
-    dangling, running = [walk.even_dangling] * width, list(range(width))
-    while True:
-        for query in [query for query in running if watches[query].done()]:
-            running.remove(query)
-            yield query, xp.ascontiguousarray(rank[:, query])
-        if not running:
-            return
+    rank, table = xp.full((plan.moving, width), walk.even), _teleport_table(walk, teleports)
+    flow, new = xp.empty((2, plan.live + 1, width))
+    flow[: plan.moving], flow[plan.live], new[plan.live] = (
+        (walk.even / walk.divisors)[:, None],
+        0,
+        0,
+    )
+    dangling, steps = [walk.even_dangling] * width, 0
+    while running := [query for query, watch in enumerate(watches) if not watch.done()]:
         jumps = plan.backend.upload(np.array([teleported(damping, mass) for mass in dangling]))
-        totals = plan.sweep(flow, partial(_step, flow, new, state, jumps), sum)()
-        flow, new = new, flow
-        dangling = [from_limbs(*totals[4 * query + 2 : 4 * query + 4]) for query in range(width)]
+        mask = sum(1 << query for query in running)
+        state = BatchState(rank, walk.out, *table, damping, jumps, mask, settled=steps >= 2)
+        totals = plan.sweep(flow, methodcaller("batch_step", flow, new, state), sum)()
+        flow, new, steps = new, flow, steps + 1
         for query in running:
-            steps = watches[query].steps + 1
-            watches[query].record(walk.bound(totals[4 * query : 4 * query + 4], damping, steps))
-
-
-def _step(flow: Array, new: Array, state: BatchState, jumps: Array, rows: Matrix) -> Totals:
-    return rows.batch_step(flow, new, state, jumps)
+            own = totals[4 * query : 4 * query + 4]
+            dangling[query] = from_limbs(*own[2:])
+            watches[query].record(walk.bound(own, damping, steps))
+    return rank
 
 
 def _teleport_table(walk: Walk, teleports: list[Seeds]) -> tuple[Array, Array]:
@@ -108,8 +104,10 @@ def _teleport_table(walk: Walk, teleports: list[Seeds]) -> tuple[Array, Array]:
     return rows, backend.xp.asarray(table)
 
 
-def _best(walk: Walk, rank: Array, top: int, watch: Watch) -> Answer:
+def _best(walk: Walk, rank: Array, top: int, watches: list[Watch]) -> Iterator[Answer]:
     plan = walk.plan
-    values = plan.backend.take(rank, plan.slots).view(np.uint64)
-    numbers, bits = order.top(plan.backend, plan.cluster, values, plan.owned.start, top)
-    return Answer(numbers, bits.view(np.float64), watch.steps, watch.bound)
+    lists = order.best_of_columns(plan.backend, rank.view(np.uint64), plan.slots, top)
+    for (rows, bits), watch in zip(lists, watches, strict=True):
+        own = rows + np.uint32(plan.owned.start)
+        numbers, bits = order.merged(plan.backend, plan.cluster, own, bits)
+        yield Answer(numbers[:top], bits[:top].view(np.float64), watch.steps, watch.bound)

@@ -9,14 +9,21 @@ struct BatchStep {
     const double *teleports, *jumps;
     i64 width;
     double damping;
+    i64 running, settled;
+    i64 linked_rows;  // the rest have no terms
 
-    INLINE int query() const { return min(lane_id(), (int)width - 1); }  // spare lanes repeat the last
+    // Spare lanes repeat the last query.
+    INLINE int query() const { return min(lane_id(), (int)width - 1); }
 
-    INLINE void finish(RowTotals& totals, i64 slot, double sum) const {
+    INLINE RowState state(i64 slot) const {
+        return {read_once(rank + slot * width + query()), out[slot],
+                teleports[seed_rows[slot] * width + query()]};
+    }
+    INLINE void finish(RowTotals& totals, i64 slot, RowState row, double sum) const {
         if (lane_id() >= width) return;
-        double jump = teleports[seed_rows[slot] * width + query()] * jumps[query()];
+        double value = sum * damping + row.teleport * jumps[query()];
         i64 at = slot * width + query();
-        totals.store(sum * damping + jump, out[slot], rank + at, next + at, true);
+        totals.store(running >> query() & 1 ? value : row.rank, row, rank + at, next + at, true);
     }
 };
 
@@ -49,27 +56,49 @@ INLINE void publish_by_query(const RowTotals& rows, Span<u64> totals) {
     add_by_lane<THREADS>(own, totals);
 }
 
-// Finishes all rows but the hubs, of which it sums each slice.
-KERNEL batch_rows(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> totals) {
-    RowTotals rows;
-    FOR_EACH_WARP(task, 0, m.hub_slices + m.rows - m.hubs) {
+INLINE double batch_hub_slice(const Matrix& m, const BatchStep& step, i64 slice) {
+    PairwiseSum runs;
+    for (int list = 0; list < WARP; list++) runs.add(batch_run(m, step, slice * RUN, list, RUN));
+    return runs.total();
+}
+
+// `row` is counted from the first that is no hub.
+INLINE void batch_row(const Matrix& m, const BatchStep& step, i64 row, RowTotals& totals) {
+    i64 slot = m.first_slot + m.hubs + row, line = m.first_line(row / WARP);
+    int width = m.width(row / WARP);
+    RowState state = step.state(slot);
+    double sum = batch_run(m, step, line, row % WARP, min(width, RUN));
+    if (width > RUN) {
         PairwiseSum runs;
-        if (task < m.hub_slices) {
-            for (int list = 0; list < WARP; list++) runs.add(batch_run(m, step, task * RUN, list, RUN));
-            slice_sums[task * WARP + lane_id()] = runs.total();
-            continue;
+        runs.add(sum);
+        for (int done = RUN; done < width; done += RUN) {
+            runs.add(batch_run(m, step, line + done, row % WARP, min(width - done, RUN)));
         }
-        i64 row = task - m.hub_slices, line = m.first_line(row / WARP);
-        int width = m.width(row / WARP);
-        double sum = batch_run(m, step, line, row % WARP, min(width, RUN));
-        if (width > RUN) {
-            runs.add(sum);
-            for (int done = RUN; done < width; done += RUN) {
-                runs.add(batch_run(m, step, line + done, row % WARP, min(width - done, RUN)));
-            }
-            sum = runs.total();
-        }
-        step.finish(rows, m.first_slot + m.hubs + row, sum);
+        sum = runs.total();
+    }
+    step.finish(totals, slot, state, sum);
+}
+
+// The 32 rows from `first`, which have no terms. The lanes look at one each for work to do.
+INLINE void batch_lonely_rows(const Matrix& m, const BatchStep& step, i64 first, RowTotals& totals) {
+    i64 row = first + lane_id();
+    bool moves = row < m.rows && (!step.settled || step.seed_rows[m.first_slot + row]);
+    for (u32 left = __ballot_sync(WHOLE_WARP, moves); left; left &= left - 1) {
+        i64 slot = m.first_slot + first + __ffs(left) - 1;
+        step.finish(totals, slot, step.state(slot), 0.0);
+    }
+}
+
+// Finishes all rows but the hubs, of which it sums each slice.
+KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+batch_rows(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> totals) {
+    RowTotals rows;
+    FOR_EACH_WARP(task, 0, m.hub_slices + step.linked_rows - m.hubs) {
+        if (task < m.hub_slices) slice_sums[task * WARP + lane_id()] = batch_hub_slice(m, step, task);
+        else batch_row(m, step, task - m.hub_slices, rows);
+    }
+    FOR_EACH_WARP(task, 0, (m.rows - step.linked_rows + WARP - 1) / WARP) {
+        batch_lonely_rows(m, step, step.linked_rows + task * WARP, rows);
     }
     publish_by_query(rows, totals);
 }
@@ -81,7 +110,7 @@ KERNEL batch_hubs(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> t
         for (i64 slice = m.first_hub_slice(hub); slice < m.first_hub_slice(hub + 1); slice++) {
             slices.add(slice_sums[slice * WARP + lane_id()]);
         }
-        step.finish(rows, m.first_slot + hub, slices.total());
+        step.finish(rows, m.first_slot + hub, step.state(m.first_slot + hub), slices.total());
     }
     publish_by_query(rows, totals);
 }

@@ -26,7 +26,7 @@ class CudaMatrix(Matrix):
         self._hubs = hubs = int(rows.class_sizes[length_class(hub_length) :].sum())
         self._wide = blocks_for(int(rows.class_sizes[length_class(RUN) :].sum()) - hubs, WARP)
         slices = blocks_for(count - hubs, WARP)
-        self._narrow = slices - self._wide
+        self._narrow, self._linked = slices - self._wide, count - int(rows.class_sizes[0])
         lines = _line_starts(rows, hubs, hubs + slices)
         hub_lines, all_lines = lines[hubs :: max(slices, 1)].get()[[0, -1]].tolist()
         self._hub_slices = hub_lines // RUN
@@ -70,12 +70,11 @@ class CudaMatrix(Matrix):
             launch("matrix", kernel, blocks, *arguments, threads=PAGERANK_THREADS)
         return self._sent_totals() if state.measured else list
 
-    def batch_step(self, flow: Array, new: Array, state: BatchState, jumps: Array) -> Totals:
-        vectors = flow, new, state.rank, state.out, state.seed_rows, state.teleports, jumps
-        step, totals = (
-            record(*vectors, len(jumps), state.damping),
-            cupy.zeros(4 * len(jumps), np.uint64),
-        )
+    def batch_step(self, flow: Array, new: Array, state: BatchState) -> Totals:
+        vectors = flow, new, state.rank, state.out, state.seed_rows, state.teleports, state.jumps
+        width = len(state.jumps)
+        step = record(*vectors, width, state.damping, state.running, state.settled, self._linked)
+        totals = cupy.zeros(4 * width, np.uint64)
         arguments = self._matrix, step, cupy.empty(self._hub_slices * WARP), totals
         warps = self._hub_slices + WARP * (self._wide + self._narrow)
         launch("matrix", "batch_rows", loop_blocks(WARP * warps), *arguments)

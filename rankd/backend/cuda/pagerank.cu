@@ -29,26 +29,41 @@ struct ExactSum {
     }
 };
 
+// What finishing a row takes beside its sum. It is read early, to arrive while the terms do.
+struct RowState {
+    double rank, out, teleport;
+};
+
 struct PageRankStep {
     const double* flow;
     double *next, *rank;
     const double *out, *teleport;
     double damping, jump;
     i64 measured;
+
+    INLINE RowState state(i64 slot) const {
+        return {measured ? read_once(rank + slot) : 0.0, read_once(out + slot),
+                teleport ? read_once(teleport + slot) : 1.0};
+    }
 };
 
 struct RowTotals {
     ExactSum change, dangling;
 
-    INLINE void store(double value, double out, double* rank, double* next, bool measured) {
-        if (measured) change.add(fabs(value - read_once(rank)));
-        if (measured && out == 0) dangling.add(value);
+    INLINE void store(double value, RowState row, double* rank, double* next, bool measured) {
+        if (measured) {
+            change.add(fabs(value - row.rank));
+            if (row.out == 0) dangling.add(value);
+            // Both are positive. This holds the store back until the old rank has arrived: one
+            // that meets a read of the same address under way stalls the whole processor.
+            value = copysign(value, row.rank);
+        }
         __stcs(rank, value);
-        *next = out == 0 ? 0.0 : value / out;  // every lane: a partial sector is slow to write
+        *next = row.out == 0 ? 0.0 : value / row.out;
     }
-    INLINE void finish(const PageRankStep& step, i64 slot, double sum) {
-        double jump = step.teleport ? read_once(step.teleport + slot) * step.jump : step.jump;
-        store(sum * step.damping + jump, read_once(step.out + slot), step.rank + slot, step.next + slot, step.measured);
+    INLINE void finish(const PageRankStep& step, i64 slot, RowState row, double sum) {
+        double value = sum * step.damping + row.teleport * step.jump;
+        store(value, row, step.rank + slot, step.next + slot, step.measured);
     }
     // Atomics on one address queue up, so a block joins its totals first. All its threads must call this.
     INLINE void publish(Span<u64> totals) const {
@@ -80,20 +95,36 @@ INLINE double sum_of_runs(const Matrix& m, const double* flow, i64 line, int wid
     return sum.total();
 }
 
+template <bool WEIGHTED>
+INLINE void wide_rows(const Matrix& m, const PageRankStep& step, i64 slice, RowTotals& totals) {
+    double sum = sum_of_runs<WEIGHTED>(m, step.flow, m.first_line(slice), m.width(slice));
+    i64 slot = m.first_slot + m.row(slice);
+    if (warp_id() == 0 && m.row(slice) < m.rows) totals.finish(step, slot, step.state(slot), sum);
+}
+
+template <bool WEIGHTED>
+INLINE void narrow_rows(const Matrix& m, const PageRankStep& step, i64 slice, RowTotals& totals) {
+    if (m.row(slice) >= m.rows) return;
+    i64 slot = m.first_slot + m.row(slice);
+    RowState row = step.state(slot);
+    double sum = sum_in_order<WEIGHTED>(m, step.flow, m.first_line(slice), m.width(slice));
+    totals.finish(step, slot, row, sum);
+}
+
 // Finishes all rows but the hubs, of which it sums each slice.
 template <bool WEIGHTED>
-INLINE void step_rows(const Matrix& m, const PageRankStep& step, Span<double> slice_sums, Span<u64> totals) {
+INLINE void step_rows(const Matrix& m, const PageRankStep& step, Span<double> slice_sums,
+                      Span<u64> totals) {
     RowTotals rows;
     if (blockIdx.x < m.wide_slices) {
-        double sum = sum_of_runs<WEIGHTED>(m, step.flow, m.first_line(blockIdx.x), m.width(blockIdx.x));
-        if (warp_id() == 0 && m.row(blockIdx.x) < m.rows) rows.finish(step, m.first_slot + m.row(blockIdx.x), sum);
+        wide_rows<WEIGHTED>(m, step, blockIdx.x, rows);
     } else {
         FOR_EACH_WARP(task, m.wide_slices, m.hub_slices + m.slices - m.wide_slices) {
-            i64 slice = task - m.hub_slices + m.wide_slices;
-            bool hub = task < m.hub_slices;
-            double sum = sum_in_order<WEIGHTED>(m, step.flow, hub ? task * RUN : m.first_line(slice), hub ? RUN : m.width(slice));
-            if (hub) slice_sums[task] = warp_sum(sum);
-            else if (m.row(slice) < m.rows) rows.finish(step, m.first_slot + m.row(slice), sum);
+            if (task < m.hub_slices) {
+                slice_sums[task] = warp_sum(sum_in_order<WEIGHTED>(m, step.flow, task * RUN, RUN));
+            } else {
+                narrow_rows<WEIGHTED>(m, step, task - m.hub_slices + m.wide_slices, rows);
+            }
         }
     }
     if (step.measured) rows.publish(totals);
@@ -118,7 +149,8 @@ KERNEL pagerank_hubs(Matrix m, PageRankStep step, Span<double> slice_sums, Span<
         for (i64 first = m.first_hub_slice(hub); first < end; first += WARP) {
             sum.add(warp_sum(first + lane_id() < end ? slice_sums[first + lane_id()] : 0.0));
         }
-        if (lane_id() == 0) rows.finish(step, m.first_slot + hub, sum.total());
+        i64 slot = m.first_slot + hub;
+        if (lane_id() == 0) rows.finish(step, slot, step.state(slot), sum.total());
     }
     if (step.measured) rows.publish(totals);
 }
