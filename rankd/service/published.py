@@ -85,6 +85,7 @@ class Published:
     def as_changes(self, graph: HostGraph, rows: int) -> Iterator[Change]:
         """The changes, of so many rows each, that make this window's input from nothing."""
         neurons = np.arange(len(self.stakes), dtype=np.uint32)
-        yield from Change(Kind.SET_STAKES, neurons=neurons, stakes=self.stakes).pieces(rows)
+        stakes = Change(Kind.SET_STAKES, neurons=neurons, stakes=self.stakes, degrees=self.degrees)
+        yield from stakes.pieces(rows)
         for start in range(0, len(graph.sources), rows):
             yield graph.links(start, start + rows)

@@ -5,11 +5,11 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -22,7 +22,8 @@ from rankd.service.metrics import Metrics
 
 log = logging.getLogger("rankd")
 
-THREADS = limits.WRITES + limits.SUBSCRIBERS + limits.WAITERS + limits.DOWNLOADS + limits.READERS
+THREADS = limits.WRITES + limits.SUBSCRIBERS + limits.WAITERS + limits.DOWNLOADS
+THREADS += limits.READERS
 CALLS = 4096  # under way or waiting for a thread
 GRACE_SECONDS = 5.0
 OPTIONS = (
@@ -49,17 +50,21 @@ class RpcServer:
         self._ready: bool | None = None
         self.address = address._replace(port=self._bind(address, access))
 
-    def add(self, service: ServiceDescriptor, calls: object, guarded: Collection[str]) -> None:
+    def add(
+        self, service: ServiceDescriptor, calls: object, guarded: Collection[str]
+    ) -> dict[str, "Call"]:
         """Serves GetThing by `calls.get_thing(request, present)`, and so on."""
-        handlers = {}
+        served = {}
         for method in service.methods:
             name = re.sub("(?<=.)(?=[A-Z])", "_", method.name).lower()
-            handlers[method.name] = _Call(method, getattr(calls, name), self._metrics).handler()
+            served[method.name] = Call(method, getattr(calls, name), self._metrics)
+        handlers = {name: call.handler() for name, call in served.items()}
         self._gate.guarded |= {f"/{service.full_name}/{name}" for name in guarded}
         self._server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.full_name, handlers)]
         )
         self._services.append(service.full_name)
+        return served
 
     def start(self) -> None:
         names = [*self._services[1:], health.SERVICE_NAME, reflection.SERVICE_NAME]
@@ -93,12 +98,17 @@ class RpcServer:
             ) from error
 
 
-class _Call:
+class Refusal(NamedTuple):
+    code: grpc.StatusCode
+    cause: str
+
+
+class Call:
     """One method. It parses its own request, since gRPC would call a malformed one INTERNAL."""
 
     def __init__(self, method: MethodDescriptor, run: Callable[..., Any], metrics: Metrics) -> None:
         self._method, self._run, self._calls = method, run, metrics.calls
-        self._request = GetMessageClass(method.input_type)
+        self.request_type = GetMessageClass(method.input_type)
         self._succeeded = metrics.calls.labels(method.name, "OK")
 
     def handler(self) -> Any:
@@ -108,12 +118,22 @@ class _Call:
             return grpc.unary_stream_rpc_method_handler(self._stream)
         return grpc.unary_unary_rpc_method_handler(self._answer)
 
+    def ask(self, request: Message) -> Message | Refusal:
+        """For a caller on another port."""
+        start = time.perf_counter()
+        try:
+            reply: Message = self._run(request, lambda: True)
+        except Exception as error:
+            return self._refusal(error, start)
+        self._succeeded.observe(time.perf_counter() - start)
+        return reply
+
     def _answer(self, request: Any, context: grpc.ServicerContext) -> Any:
         start = time.perf_counter()
         try:
             reply = self._run(self._parsed(request), context.is_active).SerializeToString()
         except Exception as error:
-            self._refuse(error, context, start)
+            context.abort(*self._refusal(error, start))
         self._succeeded.observe(time.perf_counter() - start)
         return reply
 
@@ -123,24 +143,25 @@ class _Call:
             for reply in self._run(self._parsed(request), context.is_active):
                 yield reply.SerializeToString()
         except Exception as error:
-            self._refuse(error, context, start)
+            context.abort(*self._refusal(error, start))
         self._succeeded.observe(time.perf_counter() - start)
 
     def _parsed(self, request: Any) -> Any:
         if self._method.client_streaming:
             return request
         try:
-            return self._request.FromString(request)
+            return self.request_type.FromString(request)
         except DecodeError:
             raise InputError(f"this is not a well-formed {self._method.input_type.name}") from None
 
-    def _refuse(self, error: Exception, context: grpc.ServicerContext, start: float) -> None:
+    def _refusal(self, error: Exception, start: float) -> Refusal:
         status = _status(error)
         facts = {"method": self._method.name, "cause": explain(error)}
-        if status in ("INTERNAL", "DATA_LOSS") or isinstance(error, DiskError):
-            log.error("call failed", extra=facts, exc_info=status == "INTERNAL")
+        unforeseen = status == "INTERNAL" and not isinstance(error, ServiceError)
+        if unforeseen or status == "DATA_LOSS" or isinstance(error, DiskError):
+            log.error("call failed", extra=facts, exc_info=unforeseen)
         self._calls.labels(self._method.name, status).observe(time.perf_counter() - start)
-        context.abort(grpc.StatusCode[status], facts["cause"])
+        return Refusal(grpc.StatusCode[status], facts["cause"])
 
 
 def _status(error: Exception) -> str:

@@ -1,20 +1,32 @@
-"""The HTTP port: metrics and readiness."""
+"""The HTTP port: who is let in, and which page a path means. It answers GET and HEAD alone."""
 
+import base64
+import json
 import socket
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import parse_qsl, unquote
 
 from rankd.errors import RankdError
 from rankd.service.access import Access, Address, is_loopback
 
-CONNECTIONS = 32
+CONNECTIONS = 128
 OPEN_PATH = "/readyz"  # probes need no token
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+CHALLENGES = "Bearer", 'Basic realm="rankd: the password is the token"'
 
 
 class Page(NamedTuple):
@@ -23,11 +35,20 @@ class Page(NamedTuple):
     type: str = "text/plain; charset=utf-8"
 
 
+Route: TypeAlias = Callable[[Mapping[str, str]], Page]  # takes the request's parameters
+
+
+def json_page(document: Any, status: int = HTTPStatus.OK) -> Page:
+    return Page(json.dumps(document, separators=(",", ":")).encode(), status, "application/json")
+
+
 class WebServer(ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
+    request_queue_size = CONNECTIONS
 
     def __init__(self, address: Address, access: Access) -> None:
         self.pages: dict[str, Callable[[], Page]] = {}
+        self.routes: dict[str, Route] = {}  # a path may end in a {parameter}
         self.access, self._tls = access, access.tls_context()
         self._slots = threading.BoundedSemaphore(CONNECTIONS)
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
@@ -39,6 +60,18 @@ class WebServer(ThreadingTCPServer):
 
     def start(self) -> None:
         threading.Thread(target=self.serve_forever, name="rankd-http", daemon=True).start()
+
+    def page(self, path: str, query: str) -> Page:
+        if path in self.pages:
+            return self.pages[path]()
+        given = dict(parse_qsl(query, keep_blank_values=True))
+        for pattern, route in self.routes.items():
+            start, _, parameter = pattern.removesuffix("}").partition("{")
+            if parameter and path.startswith(start):
+                return route(given | {parameter: unquote(path.removeprefix(start))})
+            if path == pattern:
+                return route(given)
+        return Page(b"there is no such page\n", HTTPStatus.NOT_FOUND)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         """The handshake is made here, on the connection's thread, where it holds up no other."""
@@ -56,27 +89,38 @@ class WebServer(ThreadingTCPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: WebServer
+    disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        page = self._page(self.path.partition("?")[0])
+        path, _, query = self.path.partition("?")
+        page = self._page(path, query)
         self.send_response_only(page.status)
-        self.send_header("Content-Type", page.type)
-        self.send_header("Content-Length", str(len(page.body)))
-        self.send_header("X-Content-Type-Options", "nosniff")
-        if page.status == HTTPStatus.UNAUTHORIZED:
-            self.send_header("WWW-Authenticate", "Bearer")
+        content = {"Content-Type": page.type, "Content-Length": str(len(page.body))}
+        for name, value in (HEADERS | content).items():
+            self.send_header(name, value)
+        for challenge in CHALLENGES if page.status == HTTPStatus.UNAUTHORIZED else ():
+            self.send_header("WWW-Authenticate", challenge)
         self.end_headers()
-        self.wfile.write(page.body)
+        if self.command == "GET":
+            self.wfile.write(page.body)
 
-    def _page(self, path: str) -> Page:
-        server, authorization = self.server, self.headers.get("Authorization", "")
-        if path != OPEN_PATH and not server.access.admits(authorization, reading=True):
+    do_HEAD = do_GET
+
+    def _page(self, path: str, query: str) -> Page:
+        if path != OPEN_PATH and not self.server.access.admits(self._authorization(), reading=True):
             return Page(b"the token is missing or wrong\n", HTTPStatus.UNAUTHORIZED)
         if self._misdirected():
             return Page(b"ask for this page by a loopback address\n", HTTPStatus.FORBIDDEN)
-        if path not in server.pages:
-            return Page(f"there are {', '.join(server.pages)}\n".encode(), HTTPStatus.NOT_FOUND)
-        return server.pages[path]()
+        return self.server.page(path, query)
+
+    def _authorization(self) -> str:
+        """A browser can send the token only as a password."""
+        header = self.headers.get("Authorization", "")
+        if header.startswith("Basic "):
+            with suppress(ValueError):
+                _, _, password = base64.b64decode(header.removeprefix("Basic ")).partition(b":")
+                return f"Bearer {password.decode()}"
+        return header
 
     def _misdirected(self) -> bool:
         """A web page can point its own name at loopback, and so read a port that trusts it."""

@@ -1,0 +1,41 @@
+"""The node's refusals, in its own words, since clients match on them."""
+
+from rankd.service.errors import ServiceError
+
+SHOWN = 128  # characters of a caller's text; gRPC drops a reply with a long status
+
+
+class NodeError(ServiceError):
+    status = "UNKNOWN"
+
+    def __init__(self, codespace: str, code: int, text: str, detail: str | None = None) -> None:
+        if detail is not None:
+            text += ": " + "".join(c if c.isprintable() else "?" for c in detail[:SHOWN])
+        super().__init__(f"codespace {codespace} code {code}: {text}")
+
+
+class PageError(ServiceError):
+    status = "INTERNAL"  # the node panics
+
+    def __init__(self) -> None:
+        super().__init__("page not found")
+
+
+def particle_not_found(name: str) -> NodeError:
+    return NodeError("graph", 6, "particle not found", name)
+
+
+def invalid_particle() -> NodeError:
+    return NodeError("graph", 5, "invalid particle")
+
+
+def unsupported_cid_version() -> NodeError:
+    return NodeError("graph", 7, "unsupported cid version")
+
+
+def invalid_address(reason: str) -> NodeError:
+    return NodeError("sdk", 7, "invalid address", reason)
+
+
+def invalid_request() -> NodeError:
+    return NodeError("sdk", 18, "invalid request")

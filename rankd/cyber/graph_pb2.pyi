@@ -1,0 +1,18 @@
+# mypy: ignore-errors
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Optional as _Optional
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class QueryGraphStatsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class QueryGraphStatsResponse(_message.Message):
+    __slots__ = ("cyberlinks", "particles")
+    CYBERLINKS_FIELD_NUMBER: _ClassVar[int]
+    PARTICLES_FIELD_NUMBER: _ClassVar[int]
+    cyberlinks: int
+    particles: int
+    def __init__(self, cyberlinks: _Optional[int] = ..., particles: _Optional[int] = ...) -> None: ...
