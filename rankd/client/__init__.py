@@ -1,6 +1,6 @@
 """The daemon's Python client."""
 
-from rankd.client.answers import Entry, Head, Page, Receipt, Status, VerificationError, Window
+from rankd.client.answers import Entry, Head, Near, Page, Receipt, Status, VerificationError, Window
 from rankd.client.batch import Batch
 from rankd.client.calls import Client
 from rankd.client.connection import CallError
@@ -11,6 +11,7 @@ __all__ = [
     "Client",
     "Entry",
     "Head",
+    "Near",
     "Page",
     "Receipt",
     "Status",

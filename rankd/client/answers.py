@@ -51,7 +51,8 @@ class Window(_Mirror):
     neurons: int
     damping: float
     tolerance: float
-    solver: str
+    solver: str  # the last to run: power or fgmres
+    asked_solver: str
     iterations: int
     products: int
     error_bound: float | None
@@ -124,6 +125,22 @@ class Page:
         return cls(
             head, [Entry.read(entry, head.algorithm) for entry in reply.entries], reply.total
         )
+
+
+@dataclass(frozen=True)
+class Near(_Mirror):
+    """The best particles under a personalisation. No root covers these values."""
+
+    window: Head
+    entries: list[Entry]
+    iterations: int
+    error_bound: float
+    batch: int  # how many requests were answered together
+
+    @classmethod
+    def read(cls, reply: pb.Near) -> Self:
+        entries = [Entry.read(entry, "pagerank") for entry in reply.entries]
+        return cls.of(reply, window=Head.of(reply.window), entries=entries)
 
 
 def _steps(proof: pb.Proof) -> tuple[Step, ...]:

@@ -14,6 +14,7 @@ from rankd.v1 import rankd_pb2 as pb
 
 ROWS = limits.PIECE_BYTES // 16
 TYPES = {"sources": "<u4", "targets": "<u4", "neurons": "<u4", "weights": "<f8", "stakes": "<u8"}
+TYPES |= {"degrees": "<u8"}
 NPZ_KEYS = {"sources": "from", "targets": "to", "neurons": "neuron", "weights": "weight"}
 
 
@@ -80,6 +81,7 @@ def _listed(labels: Labels | None, count: int) -> Iterator[pb.Column]:
 def joined_graph(window: pb.Window, pieces: Sequence[pb.GraphPiece]) -> dict[str, Array]:
     names = ["sources", "targets", *["neurons", "stakes"] * (window.head.algorithm == "cyberrank")]
     names += ["weights"] * any(piece.weights for piece in pieces[:1])
+    names += ["degrees"] * any(piece.degrees for piece in pieces)
     return {"particles": np.int64(window.head.particles)} | {
         NPZ_KEYS.get(name, name): _joined([getattr(piece, name) for piece in pieces], TYPES[name])
         for name in names

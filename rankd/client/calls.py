@@ -1,10 +1,10 @@
 """The client itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
-from rankd.client.answers import Entry, Head, Page, Receipt, Status, VerificationError, Window
+from rankd.client.answers import Entry, Head, Near, Page, Receipt, Status, VerificationError, Window
 from rankd.client.batch import Batch
 from rankd.client.connection import CallError, Connection, message
 from rankd.errors import InputError
@@ -45,6 +45,11 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def connection(self) -> Connection:
+        """For calls to the daemon's other services."""
+        return self._line
 
     def close(self) -> None:
         self._line.channel.close()
@@ -112,6 +117,22 @@ class Client:
     ) -> Page:
         page = {"limit": limit, "offset": offset}
         return self._page("GetLinks", reading, particle=particle, backlinks=True, **page)
+
+    def near(
+        self,
+        seeds: str | Sequence[str] | Mapping[str, float],
+        limit: int = 10,
+        *,
+        window: int | None = None,
+        after: int | None = None,
+    ) -> Near:
+        """Personalised PageRank. `seeds` is a particle, a list, or a mapping to weights."""
+        seeds = [seeds] if isinstance(seeds, str) else seeds
+        pairs = seeds.items() if isinstance(seeds, Mapping) else [(name, 1) for name in seeds]
+        rows = [{"particle": name, "weight": weight} for name, weight in pairs]
+        at = _at(Reading(window=window, after=after))
+        request = message(pb.GetNearRequest, at=at, seeds=rows, limit=limit)
+        return Near.read(self._line.call("GetNear", lambda: request, self._long_timeout))
 
     def all_values(self, names: bool = False, **reading: Unpack[Reading]) -> tuple[Head, Any, Any]:
         """A NumPy array of the values in particle order, and if asked for, Arrow's of the names."""

@@ -52,7 +52,11 @@ class Connection:
         else:
             self.channel = grpc.insecure_channel(server, options)
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
-        self._stubs = {method.name: self._stub(method) for method in SERVICE.methods}
+        self._stubs: dict[str, Any] = {}
+        self.add_service(SERVICE)
+
+    def add_service(self, service: Any) -> None:
+        self._stubs |= {method.name: self._stub(method) for method in service.methods}
 
     def call(self, name: str, request: Callable[[], Any], timeout: float) -> Any:
         """`request` makes the message, or the stream of encoded ones, anew for each try."""
@@ -96,7 +100,7 @@ class Connection:
         return retry
 
     def _stub(self, method: Any) -> Any:
-        path = f"/{SERVICE.full_name}/{method.name}"
+        path = f"/{method.containing_service.full_name}/{method.name}"
         parse = GetMessageClass(method.output_type).FromString
         if method.client_streaming:
             return self.channel.stream_unary(path, None, parse)

@@ -12,6 +12,7 @@ from rankd.service.errors import NotFoundError
 from rankd.service.ledger import Ledger
 from rankd.service.limits import Quota
 from rankd.service.metrics import Metrics
+from rankd.service.near import NearQueries
 from rankd.service.published import Published
 from rankd.service.shards import HostGraph, Shards
 from rankd.service.store import Store
@@ -39,6 +40,9 @@ class Api:
         self._queued = Quota(queued_bytes, "bytes of writes not yet stored (--max-queued)")
         self._subscribers = Quota(limits.SUBSCRIBERS, "subscribers")
         self._downloads = Quota(limits.DOWNLOADS, "downloads at a time")
+        self._queries = Quota(limits.QUERIES, "queries at a time")
+        self._near = NearQueries(windows, shards)
+        metrics.watch("queries", "Queries running or waiting", lambda: self._queries.used)
         metrics.watch("queued_bytes", "Of writes not yet stored", lambda: self._queued.used)
         metrics.watch("subscribers", "Open subscriptions", lambda: self._subscribers.used)
 
@@ -79,6 +83,10 @@ class Api:
         neighbours = graph.neighbours(window.find(request.particle), request.backlinks)
         numbers = window.by_rank(neighbours, end)[request.offset :].tolist()
         return window.entries(numbers, request.proofs, len(neighbours))
+
+    def get_near(self, request: pb.GetNearRequest, present: Present) -> pb.Near:
+        with self._queries.taken():
+            return self._near.answer(request, _page_size(request.limit), present)
 
     def stream_values(
         self, request: pb.StreamValuesRequest, present: Present
@@ -126,9 +134,13 @@ class Api:
 
 
 def _page_end(request: pb.GetTopRequest | pb.GetLinksRequest) -> int:
-    if request.limit > limits.PAGE:
-        raise InputError(f"a page holds at most {limits.PAGE} entries, not {request.limit}")
-    return request.offset + (request.limit or 10)
+    return request.offset + _page_size(request.limit)
+
+
+def _page_size(limit: int) -> int:
+    if limit > limits.PAGE:
+        raise InputError(f"a page holds at most {limits.PAGE} entries, not {limit}")
+    return limit or 10
 
 
 def _values_piece(window: Published, first: int, named: bool) -> pb.ValuesPiece:

@@ -1,15 +1,14 @@
 """The leader's hold on the shards: it names a call, and every shard makes it."""
 
 import socket
-import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rankd.backend.base import download
+from rankd.backend.base import BATCH, download
 from rankd.cluster.base import Cluster
 from rankd.engine import NOTHING, Engine
 from rankd.errors import ConvergenceError, InputError
@@ -17,13 +16,19 @@ from rankd.formats.limits import usable_memory
 from rankd.graph.csr import Csr
 from rankd.graph.input import Array
 from rankd.merkle.host import HostTree
-from rankd.rank.settings import Settings
+from rankd.rank import queries
+from rankd.rank.power import Walk
+from rankd.rank.settings import Progress, Settings
 from rankd.service import memory
 from rankd.service.changes import Change, Kind
 from rankd.service.errors import StoppingError
+from rankd.service.turns import Turns
 from rankd.window import Window
 
 STOP_CHECK = 32  # iterations between looks at whether the daemon is stopping
+QUERY_SLOT_BYTES = 32  # that a personalised query takes for each value that a shard holds
+QUERY_MEMORY = 0.125  # the part of a shard's memory that a batch of them may take
+COMMON_ERRORS = InputError, ConvergenceError, StoppingError  # all shards raise these together
 
 
 @dataclass(frozen=True)
@@ -65,12 +70,13 @@ class Shard:
         self._engine = Engine("pagerank", backend, cluster)
         self._ranked: Window | None = None
         self._kept: tuple[int, Csr] | None = None  # the newest published window's links
+        self._walk: Walk | None = None  # the same, ready for personalised queries
         self.stopping = False
 
     def follow(self) -> None:
         """Makes the leader's calls until it has no more."""
         while command := self._cluster.from_leader(()):
-            with suppress(InputError, ConvergenceError, StoppingError):  # the leader has it too
+            with suppress(*COMMON_ERRORS):
                 getattr(self, command[0])(*command[1:])
 
     def memory(self) -> tuple[int, bool]:
@@ -100,6 +106,13 @@ class Shard:
     def set_stakes(self, stakes: Array, neurons: Array) -> None:
         self._engine.set_stakes(stakes, neurons)
 
+    def set_degrees(self, degrees: Array) -> None:
+        self._engine.set_degrees(degrees)
+
+    def clear(self) -> None:
+        """Forgets the graph, but for the links of the window that was kept."""
+        self._engine = Engine(self._engine.algorithm, self._backend, self._cluster)
+
     def rank(self, settings: Settings) -> Window:
         self._ranked = self._engine.rank(settings, progress=self._stop_if_asked)
         return self._ranked
@@ -109,7 +122,29 @@ class Shard:
         assert self._ranked is not None
         ranked, self._ranked = self._ranked, None
         self._kept = number, self._engine.snapshot()[0]
+        self._walk = self._engine.walk() if ranked.algorithm == "pagerank" else None
         return ranked.on_host()
+
+    def near(
+        self,
+        seed_sets: list[queries.Seeds],
+        top: int,
+        settings: Settings,
+        wanted: Callable[[], bool] = lambda: True,
+        give_way: Callable[[], None] | None = None,
+    ) -> list[queries.Answer]:
+        """Personalised queries on the published window. Only the leader has the two callbacks."""
+        walk, progress = self._walk, self._between_steps(wanted, give_way or self.follow)
+        assert walk is not None
+        slots = sum(self._cluster.share(walk.plan.size)) + 1
+        room = int(QUERY_MEMORY * self.memory()[0]) // (QUERY_SLOT_BYTES * slots)
+        width = min(max(room, 1), BATCH)  # which changes no bit of an answer
+        batches = (seed_sets[first : first + width] for first in range(0, len(seed_sets), width))
+        return [
+            answer
+            for batch in batches
+            for answer in queries.answer(walk, batch, top, settings, progress)
+        ]
 
     def rest(self) -> None:
         memory.give_back()
@@ -131,21 +166,43 @@ class Shard:
         if iteration % STOP_CHECK == 0 and self._cluster.from_leader(self.stopping):
             raise StoppingError
 
+    def _between_steps(self, wanted: Callable[[], bool], give_way: Callable[[], None]) -> Progress:
+        """After each step of a batch, the shards make any other calls that the leader has."""
+        last = 0
+
+        def progress(iteration: int, distance: float) -> None:
+            nonlocal last
+            if iteration != last:  # each query of the batch reports the step
+                last = iteration
+                give_way()
+                if self._cluster.from_leader(self.stopping or not wanted()):
+                    raise StoppingError
+
+        return progress
+
 
 class Shards:
     """The leader's side. Any thread may call."""
 
     def __init__(self, cluster: Cluster, own: Shard) -> None:
-        self._cluster, self._own, self._lock = cluster, own, threading.Lock()
+        self._cluster, self._own, self._turns = cluster, own, Turns()
         self._dismissed = False
+        self._failure: BaseException | None = None  # that left the other shards in mid-call
 
     def call(self, method: Callable[..., Any], *arguments: Any, own: tuple[Any, ...] = ()) -> Any:
         """Has every shard run a method of Shard. The leader's also gets the arguments `own`."""
-        with self._lock:
-            if self._dismissed:
-                raise StoppingError
-            self._cluster.from_leader((method.__name__, *arguments))
-            return method(self._own, *arguments, *own)
+        with self._turns.taken():
+            return self._run(method, arguments, own)
+
+    def claimed(self) -> AbstractContextManager[None]:
+        """Keeps personalised queries paused from one call of the block to the next."""
+        return self._turns.claimed()
+
+    @contextmanager
+    def spare_time(self, wanted: Callable[[], bool]) -> Iterator[Callable[..., Any]]:
+        """Waits for the shards to be idle, and gives a `call` for methods that can give way."""
+        with self._turns.spare():
+            yield lambda method, *arguments: self._run(method, arguments, (wanted, self._give_way))
 
     def apply(self, change: Change) -> None:
         ends = change.sources, change.targets
@@ -175,6 +232,30 @@ class Shards:
         self._own.stopping = True
 
     def dismiss(self) -> None:
-        with self._lock:
+        with self._turns.taken():
+            if self._failure:
+                raise self._failure
+            self._send(())
             self._dismissed = True
-            self._cluster.from_leader(())
+
+    def _run(
+        self, method: Callable[..., Any], arguments: tuple[Any, ...], own: tuple[Any, ...]
+    ) -> Any:
+        self._send((method.__name__, *arguments))
+        try:
+            return method(self._own, *arguments, *own)
+        except BaseException as error:
+            if self._cluster.shards > 1 and not isinstance(error, COMMON_ERRORS):
+                self._failure = error
+                self.interrupt()
+            raise
+
+    def _give_way(self) -> None:
+        """The other shards follow meanwhile, until the empty command sends them back."""
+        self._turns.give_way()
+        self._send(())
+
+    def _send(self, command: tuple[Any, ...]) -> None:
+        if self._dismissed or self._failure:
+            raise StoppingError
+        self._cluster.from_leader(command)

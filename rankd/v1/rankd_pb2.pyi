@@ -138,7 +138,7 @@ class Head(_message.Message):
     def __init__(self, number: _Optional[int] = ..., sequence: _Optional[int] = ..., algorithm: _Optional[str] = ..., particles: _Optional[int] = ..., root: _Optional[bytes] = ..., names_root: _Optional[bytes] = ..., store: _Optional[str] = ...) -> None: ...
 
 class Window(_message.Message):
-    __slots__ = ("head", "subtree_roots", "links", "neurons", "damping", "tolerance", "iterations", "products", "error_bound", "backend", "shards", "phases", "frozen_at", "solver", "max_iterations")
+    __slots__ = ("head", "subtree_roots", "links", "neurons", "damping", "tolerance", "iterations", "products", "error_bound", "backend", "shards", "phases", "frozen_at", "solver", "max_iterations", "asked_solver")
     HEAD_FIELD_NUMBER: _ClassVar[int]
     SUBTREE_ROOTS_FIELD_NUMBER: _ClassVar[int]
     LINKS_FIELD_NUMBER: _ClassVar[int]
@@ -154,6 +154,7 @@ class Window(_message.Message):
     FROZEN_AT_FIELD_NUMBER: _ClassVar[int]
     SOLVER_FIELD_NUMBER: _ClassVar[int]
     MAX_ITERATIONS_FIELD_NUMBER: _ClassVar[int]
+    ASKED_SOLVER_FIELD_NUMBER: _ClassVar[int]
     head: Head
     subtree_roots: bytes
     links: int
@@ -169,7 +170,8 @@ class Window(_message.Message):
     frozen_at: float
     solver: str
     max_iterations: int
-    def __init__(self, head: _Optional[_Union[Head, _Mapping]] = ..., subtree_roots: _Optional[bytes] = ..., links: _Optional[int] = ..., neurons: _Optional[int] = ..., damping: _Optional[float] = ..., tolerance: _Optional[float] = ..., iterations: _Optional[int] = ..., products: _Optional[int] = ..., error_bound: _Optional[float] = ..., backend: _Optional[str] = ..., shards: _Optional[_Iterable[_Union[Shard, _Mapping]]] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., frozen_at: _Optional[float] = ..., solver: _Optional[str] = ..., max_iterations: _Optional[int] = ...) -> None: ...
+    asked_solver: str
+    def __init__(self, head: _Optional[_Union[Head, _Mapping]] = ..., subtree_roots: _Optional[bytes] = ..., links: _Optional[int] = ..., neurons: _Optional[int] = ..., damping: _Optional[float] = ..., tolerance: _Optional[float] = ..., iterations: _Optional[int] = ..., products: _Optional[int] = ..., error_bound: _Optional[float] = ..., backend: _Optional[str] = ..., shards: _Optional[_Iterable[_Union[Shard, _Mapping]]] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., frozen_at: _Optional[float] = ..., solver: _Optional[str] = ..., max_iterations: _Optional[int] = ..., asked_solver: _Optional[str] = ...) -> None: ...
 
 class Shard(_message.Message):
     __slots__ = ("backend", "particles", "links", "boundary_values", "bytes_sent")
@@ -289,6 +291,38 @@ class Proof(_message.Message):
     left: int
     def __init__(self, hashes: _Optional[bytes] = ..., left: _Optional[int] = ...) -> None: ...
 
+class GetNearRequest(_message.Message):
+    __slots__ = ("at", "seeds", "limit")
+    AT_FIELD_NUMBER: _ClassVar[int]
+    SEEDS_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    at: At
+    seeds: _containers.RepeatedCompositeFieldContainer[Seed]
+    limit: int
+    def __init__(self, at: _Optional[_Union[At, _Mapping]] = ..., seeds: _Optional[_Iterable[_Union[Seed, _Mapping]]] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class Seed(_message.Message):
+    __slots__ = ("particle", "weight")
+    PARTICLE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    particle: str
+    weight: float
+    def __init__(self, particle: _Optional[str] = ..., weight: _Optional[float] = ...) -> None: ...
+
+class Near(_message.Message):
+    __slots__ = ("window", "entries", "iterations", "error_bound", "batch")
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    ITERATIONS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    window: Head
+    entries: _containers.RepeatedCompositeFieldContainer[Entry]
+    iterations: int
+    error_bound: float
+    batch: int
+    def __init__(self, window: _Optional[_Union[Head, _Mapping]] = ..., entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., iterations: _Optional[int] = ..., error_bound: _Optional[float] = ..., batch: _Optional[int] = ...) -> None: ...
+
 class StreamValuesRequest(_message.Message):
     __slots__ = ("at", "names")
     AT_FIELD_NUMBER: _ClassVar[int]
@@ -314,20 +348,22 @@ class ExportRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GraphPiece(_message.Message):
-    __slots__ = ("window", "sources", "targets", "neurons", "weights", "stakes")
+    __slots__ = ("window", "sources", "targets", "neurons", "weights", "stakes", "degrees")
     WINDOW_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     NEURONS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     STAKES_FIELD_NUMBER: _ClassVar[int]
+    DEGREES_FIELD_NUMBER: _ClassVar[int]
     window: Window
     sources: bytes
     targets: bytes
     neurons: bytes
     weights: bytes
     stakes: bytes
-    def __init__(self, window: _Optional[_Union[Window, _Mapping]] = ..., sources: _Optional[bytes] = ..., targets: _Optional[bytes] = ..., neurons: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., stakes: _Optional[bytes] = ...) -> None: ...
+    degrees: bytes
+    def __init__(self, window: _Optional[_Union[Window, _Mapping]] = ..., sources: _Optional[bytes] = ..., targets: _Optional[bytes] = ..., neurons: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., stakes: _Optional[bytes] = ..., degrees: _Optional[bytes] = ...) -> None: ...
 
 class BackupRequest(_message.Message):
     __slots__ = ()
