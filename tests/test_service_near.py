@@ -1,0 +1,155 @@
+"""Personalised queries on real daemons and shards, and the batcher that they share."""
+
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
+
+import numpy as np
+import pytest
+
+from rankd import Engine, InputError, Settings
+from rankd.client import Batch
+from rankd.service.batcher import Batcher
+from rankd.service.errors import StoppingError
+from rankd.service.turns import Turns
+from rankd.v1 import rankd_pb2 as pb
+from scripts.daemons import Daemon
+from tests.serving import chain, refused, until
+
+PARTICLES = 700
+HTTP = "--http", "127.0.0.1:0"
+
+
+def open_queries(daemon):
+    with urlopen(f"http://{daemon.http}/metrics") as page:
+        return next(float(line.split()[1]) for line in page if line.startswith(b"rankd_queries "))
+
+
+def listed(near):
+    return [(entry.number, entry.value) for entry in near.entries]
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_concurrent_queries_give_the_engines_bits_and_bad_ones_fail_alone(
+    tmp_path, backend, shards
+):
+    random = np.random.default_rng(shards)
+    ends, names = random.integers(PARTICLES, size=(2, 3000)), list(map(str, range(PARTICLES)))
+    engine = Engine("pagerank", "cpu")
+    engine.grow(PARTICLES)
+    engine.add_links(*ends)
+    seed_sets = [(random.permutation(PARTICLES)[:3], random.random(3)) for _ in range(40)]
+    expected = engine.personalized(seed_sets, 50, Settings(damping=0.7))
+    flags = "--shards", shards, "--damping", 0.7
+    with Daemon(tmp_path, *flags, backend=backend) as daemon, ThreadPoolExecutor(48) as pool:
+        client = daemon.client
+        client.write(Batch().add_particles(names).add_links(*ends.astype(str).tolist()))
+        window = client.close_window()
+        assert (window.solver, window.asked_solver) == ("power", "auto")
+        client.write(chain("0", "unranked"))
+
+        def ask(place):
+            numbers, weights = seed_sets[place]
+            with refused("NOT_FOUND", "no particle 'unranked'"):
+                client.near(["0", "unranked"])
+            return client.near(dict(zip(map(str, numbers), weights, strict=True)), place + 1)
+
+        for place, near in enumerate(pool.map(ask, range(40))):
+            answer = expected[place]
+            assert listed(near) == [*zip(answer.numbers, answer.values, strict=True)][: place + 1]
+            assert (near.iterations, near.error_bound) == (answer.iterations, answer.bound)
+            assert near.window == window.head
+        with refused("INVALID_ARGUMENT", r"every seed has weight 0 \('1', '2'\)"):
+            client.near({"1": 0, "2": 0})
+        for weight in -1, math.nan, math.inf:
+            with refused("INVALID_ARGUMENT", "the weight of '2' must be finite"):
+                client.near({"1": 1, "2": weight})
+        with refused("INVALID_ARGUMENT", "give 1 to 10,000 seeds"):
+            client.near([])
+        client.close_window()
+        assert client.near("unranked", 1).entries[0].particle == "unranked"
+        with refused("NOT_FOUND", "window 1 takes no more queries"):
+            client.near("0", window=1)
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_windows_overtake_an_endless_query_and_those_behind_it_share_a_batch(tmp_path, shards):
+    # The even start is the answer for two loops, but with one seed rank drains for ever.
+    endless = "--damping", 0.9999999, "--tolerance", 1e-6, "--max-iterations", 10**12
+    flags = *endless, *HTTP, "--shards", shards
+    with Daemon(tmp_path, *flags, patience=0) as daemon, ThreadPoolExecutor(8) as pool:
+        client = daemon.client
+        client.write(chain("a", "a").add_links(["b"], ["b"]))
+        client.close_window()
+        request = pb.GetNearRequest(seeds=[{"particle": "a"}]).SerializeToString()
+        call = client.connection.channel.unary_unary("/rankd.v1.Rankd/GetNear")
+        stuck = call.future(request)
+        until(lambda: open_queries(daemon) == 1)
+        for number in 2, 3:
+            client.write(Batch().add_links(["a"], ["a"]))
+            assert client.close_window().head.number == number
+        behind = [pool.submit(client.near, ["a", "b"]) for _ in range(5)]
+        until(lambda: open_queries(daemon) == 6)
+        assert not stuck.done()
+        stuck.cancel()
+        for near in (future.result() for future in behind):
+            assert (near.window.number, near.batch) == (3, 5)
+            assert listed(near) == [(0, 0.5), (1, 0.5)]
+        stuck = call.future(request)
+        until(lambda: open_queries(daemon) == 1)
+        assert daemon.stop() == 0
+        assert stuck.code().name == "UNAVAILABLE"
+
+
+def test_a_cyberrank_daemon_says_that_it_takes_no_queries(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        daemon.client.write(Batch().add_links(["a"], ["b"], neurons=["n"]))
+        daemon.client.close_window()
+        with refused("FAILED_PRECONDITION", "this daemon has cyberrank"):
+            daemon.client.near("a")
+
+
+def test_a_request_that_fails_its_batch_fails_alone():
+    batches, gate = [], threading.Event()
+
+    def run(take, wanted):
+        gate.wait()
+        batches.append(batch := take())
+        if 3 in batch:
+            raise InputError("three")
+        return [-request for request in batch]
+
+    batcher, waiting = Batcher(run, 8), set()
+    with ThreadPoolExecutor(6) as pool:
+        futures = [
+            pool.submit(batcher.answer, n, lambda n=n: waiting.add(n) or True) for n in range(6)
+        ]
+        until(lambda: len(waiting) == 5)
+        with pytest.raises(StoppingError, match="the caller has gone"):
+            batcher.answer(6, lambda: False)
+        gate.set()
+    assert str(futures.pop(3).exception()) == "three"
+    assert [future.result() for future in futures] == [0, -1, -2, -4, -5]
+    assert list(map(len, batches)) == [6, 1, 1, 1, 1, 1, 1]
+
+
+def test_a_spare_turn_stays_paused_between_the_calls_of_a_claim():
+    turns, events, done = Turns(), [], threading.Event()
+
+    def query():
+        with turns.spare():
+            while not done.is_set():
+                events.append("step")
+                turns.give_way()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(query)
+        until(lambda: events)
+        with turns.claimed():
+            for _ in range(50):
+                with turns.taken():
+                    events.append("call")
+            assert events[-50:] == ["call"] * 50
+        until(lambda: events[-1] == "step")
+        done.set()
