@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rankd.api import cyberrank, pagerank
+    from rankd.api import cyberrank, pagerank, personalized
     from rankd.engine import Engine
     from rankd.errors import BackendError, ConvergenceError, InputError, RankdError
     from rankd.rank.settings import Settings
     from rankd.ranking import Ranking
+    from rankd.similar.index import Neighbours, VectorIndex, nearest
     from rankd.window import Window
 
 __all__ = [
@@ -16,15 +17,19 @@ __all__ = [
     "ConvergenceError",
     "Engine",
     "InputError",
+    "Neighbours",
     "RankdError",
     "Ranking",
     "Settings",
+    "VectorIndex",
     "Window",
     "cyberrank",
+    "nearest",
     "pagerank",
+    "personalized",
 ]
 
-_HOMES = ("errors", "rank.settings", "engine", "api")  # the lightest first
+_HOMES = ("errors", "rank.settings", "engine", "api", "similar.index")  # the lightest first
 
 
 def __getattr__(name: str) -> Any:

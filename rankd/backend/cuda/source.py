@@ -9,10 +9,15 @@ OPTIONS = ("--std=c++17", "--fmad=false")  # a fused multiply-add would change t
 THREADS = 256  # in a block, unless a kernel says otherwise
 PAGERANK_THREADS = 128
 
+NEAREST_GROUP = 128  # vectors whose estimates share one pair of bounds
+NEAREST_QUERIES = 8  # whose bounds one warp takes
+NEAREST_KEPT = 2048  # the largest k that a block keeps in shared memory
+
 MODULES = {
     "loops": ("common.cuh", "graph.cu", "vectors.cu"),
     "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu", "pagerank.cu", "batch.cu"),
     "merkle": ("common.cuh", "merkle.cu"),
+    "nearest": ("common.cuh", "nearest.cu"),
 }
 
 
@@ -21,6 +26,9 @@ def text(module: str) -> str:
     constants = {
         "THREADS": THREADS,
         "PAGERANK_THREADS": PAGERANK_THREADS,
+        "NEAREST_GROUP": NEAREST_GROUP,
+        "NEAREST_QUERIES": NEAREST_QUERIES,
+        "NEAREST_KEPT": NEAREST_KEPT,
         "RUN": base.RUN,
         "HIGH_BITS": base.HIGH_BITS,
         "LOW_BITS": base.LOW_BITS,

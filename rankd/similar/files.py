@@ -1,0 +1,41 @@
+"""Vectors from .npy files, and neighbours to an .npz file."""
+
+import tokenize
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from rankd.errors import InputError, RankdError
+from rankd.formats import write
+from rankd.formats.sources import explained, is_pipe
+from rankd.graph.input import Array
+from rankd.similar.shelf import Neighbours
+from rankd.similar.space import as_rows
+
+_DAMAGE = ValueError, TypeError, SyntaxError, OverflowError, RecursionError, tokenize.TokenError
+
+
+def read_vectors(path: Path) -> Array:
+    """Mapped, not read, so that each shard touches only its own rows."""
+    if is_pipe(path):
+        raise InputError(f"{path} is a pipe, and vectors must be in an .npy file")
+    with explained(str(path), *_DAMAGE), warnings.catch_warnings(action="ignore"):
+        with path.open("rb") as file:
+            if file.read(len(magic := np.lib.format.MAGIC_PREFIX)) != magic:
+                raise InputError(f"{path} is not an .npy file: write it with numpy.save")
+        return as_rows(np.lib.format.open_memmap(path, "r"), str(path))
+
+
+def check_output(path: Path) -> None:
+    if path.suffix.lower() != ".npz":
+        raise InputError(f"cannot write {path}: its name must end in .npz")
+    write.check_place(path)
+
+
+def write_neighbours(path: Path, found: Neighbours) -> None:
+    try:
+        with write.replacing(path.resolve()) as draft, draft.open("wb") as file:
+            np.savez(file, indices=found.indices, scores=found.scores)
+    except OSError as error:
+        raise RankdError(f"cannot write {path}: {error.strerror}") from error

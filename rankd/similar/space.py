@@ -1,0 +1,145 @@
+"""How vectors are stored and compared, and which ones are refused."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rankd.backend.cpu.jit import kernel
+from rankd.backend.nearest import BF16, OFFSET, SCALE, SIZE, Vectors, widened
+from rankd.errors import InputError
+from rankd.graph.input import Array
+
+METRICS = ("dot", "cosine", "l2")
+DTYPES: dict[str, np.dtype[Any]] = {"f32": np.dtype("<f4"), "f16": np.dtype("<f2"), "bf16": BF16}
+MAX_DIMENSION = 16384
+ALIGNMENT = 8  # tensor cores want rows of whole 16-byte words
+LONGEST = 2.0**62  # then no score, and no step on the way to one, overflows f32
+SHORTEST = 2.0**-40  # then underflow costs less than rounding does
+
+
+@dataclass(frozen=True)
+class Space:
+    dimension: int
+    metric: str
+    dtype: str
+
+    def __post_init__(self) -> None:
+        if self.metric not in METRICS:
+            raise InputError(f"--metric must be dot, cosine or l2, not {self.metric!r}")
+        if self.dtype not in DTYPES:
+            raise InputError(f"--dtype must be f32, f16 or bf16, not {self.dtype!r}")
+        if not 1 <= self.dimension <= MAX_DIMENSION:
+            raise InputError(f"a vector has 1 to {MAX_DIMENSION:,} values, not {self.dimension:,}")
+
+    def __str__(self) -> str:
+        return f"dimension {self.dimension}, {self.metric}, {self.dtype}"
+
+    @property
+    def width(self) -> int:
+        return self.dimension + -self.dimension % ALIGNMENT
+
+    @property
+    def vector_bytes(self) -> int:
+        """With its terms, its number and its place."""
+        return self.width * DTYPES[self.dtype].itemsize + 24
+
+    def prepare(self, rows: Array, what: str, first: int = 0) -> Vectors:
+        """Host rows as they are stored. In messages, they are those of `what` from `first` on."""
+        if rows.shape[1] != self.dimension:
+            raise InputError(
+                f"row {first} of {what} has {rows.shape[1]} values, "
+                f"and the stored vectors have {self.dimension}"
+            )
+        values = self._rounded(rows)
+        lengths = _lengths(widened(values))
+        good = (lengths <= LONGEST) & (lengths >= SHORTEST * (self.metric == "cosine"))
+        if not good.all():
+            row = int(good.argmin())
+            raise InputError(f"row {first + row} of {what} {self._fault(rows[row], lengths[row])}")
+        return Vectors(values, self._terms(lengths))
+
+    def unpacked(self, data: bytes) -> Array:
+        """The f32 rows whose stored values these are."""
+        values = np.frombuffer(data, DTYPES[self.dtype]).reshape(-1, self.width)
+        return widened(values)[:, : self.dimension]
+
+    def _rounded(self, rows: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.ascontiguousarray(rows, np.float16 if self.dtype == "f16" else np.float32)
+        if self.width > self.dimension:
+            values = np.pad(values, [(0, 0), (0, self.width - self.dimension)])
+        if self.dtype == "bf16":
+            return _to_bf16(values.view(np.uint32).reshape(-1)).reshape(values.shape)
+        return values
+
+    def _terms(self, lengths: Array) -> Array:
+        """As backend/nearest.py uses them."""
+        scale = 1 / lengths if self.metric == "cosine" else 2**0.5 if self.metric == "l2" else 1.0
+        terms = np.empty((len(lengths), 3), np.float32)
+        terms[:, SCALE] = scale
+        terms[:, OFFSET] = lengths * lengths if self.metric == "l2" else 0
+        terms[:, SIZE] = scale * np.maximum(lengths, SHORTEST)
+        return terms
+
+    def _fault(self, row: Array, length: float) -> str:
+        row = row.astype(np.float64)
+        if not np.isfinite(row).all():
+            return f"holds {row[np.isfinite(row).argmin()]}: every value must be finite"
+        if length == np.inf:
+            remedy = "scale the vectors down" + ", or use --dtype bf16" * (self.dtype == "f16")
+            return f"holds {row[np.abs(row).argmax()]:g}, which overflows {self.dtype}: {remedy}"
+        if length > LONGEST:
+            return f"has length {length:.3g}, so f32 scores could overflow: scale the vectors down"
+        if row.any():
+            return f"is too close to zero for a cosine in {self.dtype}: scale the vectors up"
+        return "is a zero vector, which has no cosine: drop it, or use another --metric"
+
+
+def as_rows(given: Any, what: str) -> Array:
+    """What a caller gave, as a host array of real numbers with a vector in each row."""
+    if hasattr(given, "__cuda_array_interface__") and hasattr(given, "get"):
+        given = given.get()
+    try:
+        rows = np.asarray(given)
+    except (TypeError, ValueError) as error:
+        raise InputError(_uneven(given, what) or f"{what} are not an array: {error}") from None
+    if not np.can_cast(rows.dtype, np.longdouble):
+        raise InputError(f"{what} must hold real numbers, not {rows.dtype}")
+    if rows.ndim not in (1, 2):
+        raise InputError(f"{what} must have one vector in each row, not the shape {rows.shape}")
+    return np.atleast_2d(rows)
+
+
+def _uneven(rows: Any, what: str) -> str:
+    sizes = list(map(np.size, rows)) if isinstance(rows, list | tuple) else []
+    for row, size in enumerate(sizes):
+        if size != sizes[0]:
+            return f"row {row} of {what} has {size} values, and row 0 has {sizes[0]}"
+    return ""
+
+
+@kernel
+def _to_bf16(singles: Array) -> Array:
+    """Rounds the bits of f32 values to nearest, ties to even. A NaN stays one."""
+    halves = np.empty(len(singles), np.uint16)
+    for i in range(len(singles)):
+        bits = singles[i]
+        rounded = np.uint32(bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+        halves[i] = 0x7FC0 if np.uint32(bits & 0x7FFFFFFF) > 0x7F800000 else rounded
+    return halves
+
+
+@kernel
+def _lengths(rows: Array) -> Array:
+    """In f64, and in one order on every machine."""
+    lengths = np.empty(len(rows))
+    for row in range(len(rows)):
+        values, a, b, c, d = rows[row], 0.0, 0.0, 0.0, 0.0
+        for i in range(len(values) // 4):
+            a += np.float64(values[4 * i]) ** 2
+            b += np.float64(values[4 * i + 1]) ** 2
+            c += np.float64(values[4 * i + 2]) ** 2
+            d += np.float64(values[4 * i + 3]) ** 2
+        lengths[row] = np.sqrt((a + b) + (c + d))
+    return lengths
