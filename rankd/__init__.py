@@ -29,13 +29,19 @@ __all__ = [
     "personalized",
 ]
 
-_HOMES = ("errors", "rank.settings", "engine", "api", "similar.index")  # the lightest first
+_HOMES = {
+    "api": ("Ranking", "cyberrank", "pagerank", "personalized"),
+    "engine": ("Engine",),
+    "errors": ("BackendError", "ConvergenceError", "InputError", "RankdError"),
+    "rank.settings": ("Settings",),
+    "similar.index": ("Neighbours", "VectorIndex", "nearest"),
+    "window": ("Window",),
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `rankd --help` and the verifier load no heavy library."""
-    if name in __all__:
-        for home in _HOMES:
-            if hasattr(module := import_module(f"rankd.{home}"), name):
-                return getattr(module, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"rankd.{home}"), name)
     raise AttributeError(f"module 'rankd' has no attribute {name!r}")

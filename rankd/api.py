@@ -2,15 +2,19 @@
 
 from typing import Any, TypedDict, Unpack
 
+import numpy as np
+
 from rankd.engine import Engine
 from rankd.errors import InputError
-from rankd.formats.objects import is_dense, read_object, side_table
+from rankd.formats.labels import name_type, names_of
+from rankd.formats.objects import is_dense, query_table, read_object, side_table
 from rankd.formats.options import ReadOptions
+from rankd.graph.input import GraphInput
 from rankd.graph.names import Names
 from rankd.rank.settings import Settings
 from rankd.ranking import Ranking
 
-__all__ = ["Options", "Ranking", "cyberrank", "pagerank"]
+__all__ = ["Options", "Ranking", "cyberrank", "pagerank", "personalized"]
 
 
 class Options(TypedDict, total=False):
@@ -63,20 +67,53 @@ def cyberrank(
     return _rank(graph, options, None, algorithm="cyberrank", neuron=neuron, stakes=table)
 
 
+def personalized(
+    graph: Any,
+    queries: Any,
+    top: int = 10,
+    *,
+    weight: str | int | None = None,
+    unweighted: bool = False,
+    **options: Unpack[Options],
+) -> dict[Any, list[tuple[Any, float]]]:
+    """The `top` particles and their ranks under each of many personalisations, by query.
+
+    `queries` is a mapping or a list of seed sets, or a table or path of query,particle,weight. A
+    seed set is a particle, a list of them, or a mapping to weights. `graph` is as for `pagerank`.
+    """
+    table, keys = query_table(queries)
+    reading = {"weight": weight, "unweighted": unweighted, "queries": table}
+    engine, links, kind, settings = _load(graph, options, algorithm="pagerank", **reading)
+    answers = engine.personalized(list(links.queries.values()), top, settings)
+    numbers = np.concatenate([answer.numbers for answer in answers])
+    kind = name_type(links.labels, kind, engine.particles)
+    names = iter(names_of(numbers, links.labels).cast(kind).to_pylist())
+    return {
+        key: [(next(names), value) for value in answer.values.tolist()]
+        for key, answer in zip(keys or links.queries, answers, strict=True)
+    }
+
+
 def _rank(graph: Any, options: Options, seeds: Any, **reading: Any) -> Ranking:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"{reading['algorithm']}() has no option {min(unknown)!r}")
-    rest: dict[str, Any] = dict(options)
-    backend, numbered = rest.pop("backend", "auto"), rest.pop("numbered", None)
-    reading["vertices"] = side_table(rest.pop("vertices", None), "vertices", "name")
     reading["personalize"] = side_table(seeds, "personalize", "particle", "weight")
-    settings = Settings(**{key: rest.pop(key) for key in Settings.__annotations__ if key in rest})
-    links, kind = read_object(graph, ReadOptions(**reading, **rest), numbered)
-    engine = Engine(links.algorithm, backend)
-    engine.load(links)
+    engine, links, kind, settings = _load(graph, options, **reading)
     if is_dense(seeds) and (isinstance(links.labels, Names) or len(seeds) != engine.particles):
         raise InputError(
             "personalize as an array needs numbered particles, and one weight for each; "
             "pass a mapping from particles to weights"
         )
     return Ranking(engine.rank(settings, links.seeds), links.labels, kind, links.notes)
+
+
+def _load(graph: Any, options: Options, **reading: Any) -> tuple[Engine, GraphInput, Any, Settings]:
+    """The engine with the graph in it, what was read, its names' type, and the settings."""
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"{reading['algorithm']}() has no option {min(unknown)!r}")
+    rest: dict[str, Any] = dict(options)
+    backend, numbered = rest.pop("backend", "auto"), rest.pop("numbered", None)
+    reading["vertices"] = side_table(rest.pop("vertices", None), "vertices", "name")
+    settings = Settings(**{key: rest.pop(key) for key in Settings.__annotations__ if key in rest})
+    links, kind = read_object(graph, ReadOptions(**reading, **rest), numbered)
+    engine = Engine(links.algorithm, backend)
+    engine.load(links)
+    return engine, links, kind, settings

@@ -1,20 +1,25 @@
-"""One ranking from files to results, as every shard runs it."""
+"""One ranking, or one batch of queries, from files to results, as every shard runs it."""
 
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from rankd.cluster.base import Cluster
 from rankd.engine import Engine
 from rankd.formats.labels import names_of
 from rankd.formats.options import ReadOptions
 from rankd.formats.read import read_graph
-from rankd.formats.write import check_output, write_ranks
-from rankd.graph.input import Array, Labels, Links
+from rankd.formats.write import check_output, write_ranks, write_table
+from rankd.graph.input import Array, GraphInput, Labels, Links
+from rankd.graph.strings import Arrow, Strings, numbers_to_arrow
+from rankd.rank.queries import Answer, answer
 from rankd.rank.settings import Settings
 from rankd.window import Window
 
@@ -32,16 +37,7 @@ class Job:
 def run(job: Job, cluster: Cluster, status: Callable[[str], None]) -> dict[str, Any]:
     """Gives what `--json` prints, which is whole on the leader alone."""
     start = time.perf_counter()
-    with cluster.agreed():
-        if job.out and cluster.leads:
-            check_output(job.out)
-    with cluster.agreed():
-        graph = read_graph(job.paths, job.options, cluster.shard, cluster.shards)
-    engine = Engine(graph.algorithm, job.backend, cluster)
-    seconds = {"start": time.perf_counter() - start}
-    graph.batches = _counted(graph.batches, cluster, status)
-    engine.load(graph)
-    status("building the matrix")
+    graph, engine, seconds = _load(job, cluster, status)
     window = engine.rank(
         job.settings,
         cluster.from_leader(graph.seeds),
@@ -52,7 +48,7 @@ def run(job: Job, cluster: Cluster, status: Callable[[str], None]) -> dict[str, 
     writing = time.perf_counter()
     numbers, values = window.top(job.top)
     notes = graph.notes + (_write(job.out, window, graph.labels, cluster) if job.out else [])
-    best = zip(names_of(numbers, graph.labels).to_pylist(), values.tolist(), strict=True)
+    best = _entries(names_of(numbers, graph.labels), values)
     seconds |= {"write": time.perf_counter() - writing, "total": time.perf_counter() - start}
     result = summary(window)
     for shard, peak in zip(result["by_shard"], cluster.share(_peak_host_bytes()), strict=True):
@@ -61,9 +57,74 @@ def run(job: Job, cluster: Cluster, status: Callable[[str], None]) -> dict[str, 
         "seconds": seconds,
         "device": engine.backend.description,
         "transport": cluster.transport,
-        "top": [{"particle": name, "value": value} for name, value in best],
+        "top": best,
         "notes": notes,
     }
+
+
+def run_queries(job: Job, cluster: Cluster, status: Callable[[str], None]) -> dict[str, Any]:
+    """The same for the best particles near each of `job.options.queries`."""
+    start = time.perf_counter()
+    graph, engine, _ = _load(job, cluster, status)
+    walk, queries = engine.walk(), cluster.from_leader(graph.queries)
+    status(f"answering {len(queries):,} queries")
+    solving = time.perf_counter()
+    answers = answer(walk, list(queries.values()), job.top, job.settings)
+    seconds = {"load": solving - start, "iterate": time.perf_counter() - solving}
+    if not cluster.leads:
+        return {}
+    names = names_of(np.concatenate([each.numbers for each in answers]), graph.labels)
+    ends = accumulate(len(each.numbers) for each in answers)
+    results = [
+        {
+            "query": query,
+            "iterations": each.iterations,
+            "error_bound": each.bound,
+            "top": _entries(names[end - len(each.numbers) : end], each.values),
+        }
+        for query, each, end in zip(queries, answers, ends, strict=True)
+    ]
+    notes = graph.notes + (_write_answers(job.out, queries, answers, names) if job.out else [])
+    return {
+        "queries": results,
+        "particles": engine.particles,
+        "backend": engine.backend.name,
+        "device": engine.backend.description,
+        "shards": cluster.shards,
+        "seconds": seconds | {"total": time.perf_counter() - start},
+        "notes": notes,
+    }
+
+
+def _load(
+    job: Job, cluster: Cluster, status: Callable[[str], None]
+) -> tuple[GraphInput, Engine, dict[str, float]]:
+    start = time.perf_counter()
+    with cluster.agreed():
+        if job.out and cluster.leads:
+            check_output(job.out, arrays=job.options.queries is None)
+    with cluster.agreed():
+        graph = read_graph(job.paths, job.options, cluster.shard, cluster.shards)
+    engine = Engine(graph.algorithm, job.backend, cluster)
+    seconds = {"start": time.perf_counter() - start}
+    graph.batches = _counted(graph.batches, cluster, status)
+    engine.load(graph)
+    status("building the matrix")
+    return graph, engine, seconds
+
+
+def _entries(names: Arrow, values: Array) -> list[dict[str, Any]]:
+    rows = zip(names.to_pylist(), values.tolist(), strict=True)
+    return [{"particle": name, "value": value} for name, value in rows]
+
+
+def _write_answers(
+    path: Path, queries: Iterable[str], answers: list[Answer], names: Arrow
+) -> list[str]:
+    owners = np.repeat(np.arange(len(answers)), [len(each.values) for each in answers])
+    titles = Strings.of(queries).to_arrow().take(numbers_to_arrow(owners))
+    ranks = numbers_to_arrow(np.concatenate([each.values for each in answers]))
+    return write_table(path, ["query", "particle"], np.float64, iter([(titles, names, ranks)]))
 
 
 def summary(window: Window) -> dict[str, Any]:

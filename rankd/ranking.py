@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from rankd.formats.display import printable
-from rankd.formats.labels import names_of
+from rankd.formats.labels import name_type, names_of
 from rankd.formats.write import check_output, write_ranks
 from rankd.graph.input import Array, Labels
 from rankd.graph.names import Names
@@ -157,15 +157,7 @@ class Ranking:
 
     @cached_property
     def _name_type(self) -> Any:
-        """The type that the links had, unless vertices brought names that are not of it."""
-        if self._labels is None or self._kind == pa.large_string():
-            return self._kind
-        names = self._labels.take(np.arange(len(self)))
-        try:
-            same = names.cast(self._kind).cast(names.type).equals(names)
-        except pa.ArrowInvalid:
-            same = False
-        return self._kind if same else names.type
+        return name_type(self._labels, self._kind, len(self))
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

@@ -16,7 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(rank.rank, serve.serve, transfer.push, reads.window, reads.root, reads.watch, reads.status),
+    *(rank.rank, rank.near),
+    *(serve.serve, transfer.push, reads.window, reads.root, reads.watch, reads.status),
     *(reads.top, reads.links, reads.prove, reads.verify, transfer.export),
     *(transfer.backup, serve.restore),
 ):

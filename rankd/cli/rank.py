@@ -1,6 +1,9 @@
-"""`rankd rank`: one job, from files to ranks."""
+"""`rankd rank` and `rankd near`: one job, from files to ranks."""
 
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,63 +16,97 @@ from rankd.cli.startup import quick_imports
 from rankd.cluster import start
 from rankd.errors import InputError
 from rankd.formats.options import ReadOptions
-from rankd.rank.settings import Settings
+from rankd.rank.settings import Settings, check_top
 
 
-@with_group("reading", reading_flags)
-def rank(
-    reading: dict[str, Any],
+@dataclass(frozen=True)
+class Running:
+    """The flags that both commands have, beside those for reading."""
+
     files: Annotated[
         list[Path],
         typer.Argument(metavar="FILE...", help="Links: files, folders of parts, or - for a pipe."),
-    ],
-    solver: Annotated[str, option("How PageRank is solved.", "auto|power|fgmres")] = "auto",
-    damping: Annotated[float, option("Between 0 and 1. Default: 0.85.", "X")] = 0.85,
+    ]
+    damping: Annotated[float, option("Between 0 and 1. Default: 0.85.", "X")] = 0.85
     tolerance: Annotated[
         float | None,
         option("PageRank: the L1 error allowed (1e-9). Cyberrank: the last change (1e-3).", "X"),
-    ] = None,
-    iterations: Annotated[int | None, option("Make exactly N steps.", "N")] = None,
-    max_iterations: Annotated[int | None, option("Fail after N steps (100000).", "N")] = None,
-    personalize: Annotated[Path | None, option("A table of particle,weight.", "FILE")] = None,
-    backend: Annotated[str, option("Default: a GPU if one works.", "auto|cpu|cuda")] = "auto",
-    shards: Annotated[int | None, option("Run as N processes on this host.", "N")] = None,
-    transport: Annotated[str, option("How shards exchange values.", "auto|nccl|host")] = "auto",
-    top: Annotated[int, option("Show the N best particles. Default: 10.", "N")] = 10,
+    ] = None
+    iterations: Annotated[int | None, option("Make exactly N steps.", "N")] = None
+    max_iterations: Annotated[int | None, option("Fail after N steps (100000).", "N")] = None
+    backend: Annotated[str, option("Default: a GPU if one works.", "auto|cpu|cuda")] = "auto"
+    shards: Annotated[int | None, option("Run as N processes on this host.", "N")] = None
+    transport: Annotated[str, option("How shards exchange values.", "auto|nccl|host")] = "auto"
+    top: Annotated[int, option("Show the N best particles. Default: 10.", "N")] = 10
+    as_json: AsJson = False
+
+
+@with_group("reading", reading_flags)
+@with_group("running", Running)
+def rank(
+    reading: dict[str, Any],
+    running: Running,
     out: Annotated[
         Path | None, option("Write all ranks: .csv, .tsv, .jsonl, .parquet or .npy.", "FILE")
     ] = None,
-    as_json: AsJson = False,
+    solver: Annotated[str, option("How PageRank is solved.", "auto|power|fgmres")] = "auto",
+    personalize: Annotated[Path | None, option("A table of particle,weight.", "FILE")] = None,
 ) -> None:
     """Rank a graph, and show its best particles and Merkle root."""
-    if shards not in (None, 1) and start.launched()[0] == 1:
+    _run(running, reading | {"personalize": personalize}, solver, out, terminal.show)
+
+
+@with_group("reading", reading_flags)
+@with_group("running", Running)
+def near(
+    reading: dict[str, Any],
+    running: Running,
+    queries: Annotated[Path, option("A table of query,particle,weight, or particles.", "FILE")],
+    out: Annotated[
+        Path | None, option("Write the lists: .csv, .tsv, .jsonl or .parquet.", "FILE")
+    ] = None,
+) -> None:
+    """Show what matters near each of many sets of particles, by personalised PageRank."""
+    reading |= {"queries": queries, "algorithm": reading["algorithm"] or "pagerank"}
+    _run(running, reading, "power", out, partial(terminal.show_queries, lists=out is None))
+
+
+def _run(
+    flags: Running,
+    reading: dict[str, Any],
+    solver: str,
+    out: Path | None,
+    show: Callable[[dict[str, Any], bool], None],
+) -> None:
+    if flags.shards not in (None, 1) and start.launched()[0] == 1:
         from rankd.cluster.launch import run_shards
 
-        return run_shards(shards, sys.argv[1:])
-    with start.join(transport, terminal.report_failure) as cluster:
-        if shards not in (None, cluster.shards):
+        run_shards(flags.shards, sys.argv[1:])
+        return
+    with start.join(flags.transport, terminal.report_failure) as cluster:
+        if flags.shards not in (None, cluster.shards):
             raise InputError(
-                f"--shards is {shards}, but the launcher started {cluster.shards}: drop it"
+                f"--shards is {flags.shards}, but the launcher started {cluster.shards}: drop it"
             )
-        if top < 0:
-            raise InputError(f"--top must be 0 or more, not {top}")
-        _protect_inputs(out, [*files, reading["stakes"], reading["vertices"], personalize])
-        settings = Settings(damping, tolerance, iterations, max_iterations, solver)
-        options = ReadOptions(**reading, personalize=personalize)
+        check_top(flags.top)
+        _protect_inputs(out, [*flags.files, *reading.values()])
+        limits = flags.tolerance, flags.iterations, flags.max_iterations
+        settings, options = Settings(flags.damping, *limits, solver), ReadOptions(**reading)
         with terminal.progress(cluster.leads) as status:
             with quick_imports():
                 from rankd import job
 
-            result = job.run(job.Job(files, options, settings, backend, top, out), cluster, status)
+            run = job.run if options.queries is None else job.run_queries
+            asked = job.Job(flags.files, options, settings, flags.backend, flags.top, out)
+            result = run(asked, cluster, status)
         if cluster.leads:
-            terminal.show(result, as_json)
-    return None
+            show(result, flags.as_json)
 
 
-def _protect_inputs(out: Path | None, inputs: list[Path | None]) -> None:
+def _protect_inputs(out: Path | None, inputs: list[Any]) -> None:
     """Ranks must not replace an input, nor land in a folder of parts to be read as links."""
     if out is None:
         return
-    for path in filter(None, inputs):
-        if out.resolve().is_relative_to(path.resolve()):
+    for path in inputs:
+        if isinstance(path, Path) and out.resolve().is_relative_to(path.resolve()):
             raise InputError(f"--out {out} would write over or into the input {path}")

@@ -35,6 +35,20 @@ def show(result: dict[str, Any], as_json: bool) -> None:
     answer(result, as_json, chain(table(result["top"], result["algorithm"]), summary_lines(result)))
 
 
+def show_queries(result: dict[str, Any], as_json: bool, lists: bool) -> None:
+    def lines() -> Iterator[str]:
+        for query in result["queries"] if lists else []:
+            yield f"near {printable(query['query'])}"
+            yield from table(query["top"], "pagerank")
+        worst = max(query["error_bound"] for query in result["queries"])
+        yield f"queries  {len(result['queries']):,}, each with an L1 error of at most {worst:.2g}"
+        yield f"backend  {result['device']}"
+        yield _times(result)
+
+    show_notes(result["notes"])
+    answer(result, as_json, lines())
+
+
 def show_notes(notes: list[str]) -> None:
     for note in notes:
         print("rankd:", printable(note), file=sys.stderr)
@@ -64,7 +78,6 @@ def summary_lines(result: dict[str, Any]) -> Iterator[str]:
     shards = f"; {result['shards']} shards"
     if "transport" in result:  # a daemon's windows do not say, nor name the device
         shards += f" on {result['backend']}, {result['transport']} transport"
-    times = (f"{phase} {_duration(seconds)}" for phase, seconds in result["seconds"].items())
     yield f"root     {result['root']}"
     yield f"graph    {result['particles']:,} particles, {result['links']:,} links"
     steps = f"{result['iterations']:,} iterations"
@@ -73,7 +86,12 @@ def summary_lines(result: dict[str, Any]) -> Iterator[str]:
     yield f"method   {result['algorithm']}, {steps}{bound}"
     device = result.get("device", result["backend"])
     yield f"backend  {device}{shards if result['shards'] > 1 else ''}"
-    yield f"time     {', '.join(times)}"
+    yield _times(result)
+
+
+def _times(result: dict[str, Any]) -> str:
+    times = (f"{phase} {_duration(seconds)}" for phase, seconds in result["seconds"].items())
+    return f"time     {', '.join(times)}"
 
 
 def _duration(seconds: float) -> str:

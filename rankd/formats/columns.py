@@ -33,18 +33,26 @@ def link_columns(table: Table, options: ReadOptions, algorithm: str) -> Columns:
     return {role: columns[role] for role in wanted if role in columns}
 
 
-def pair_columns(table: Table, key: str, value: str) -> Columns:
-    """The columns of a table such as `neuron,stake`."""
-    header = table.header or []
-    found = {role: headers.named(header, role)[:1] for role in (key, value)}
-    if found[key] == found[value]:
-        found[key] = []
-    taken = found[key] + found[value]
-    free = (column for column in _named_first(table) if column not in taken)
-    columns = {role: named[0] if named else next(free, -1) for role, named in found.items()}
+def side_columns(table: Table, *roles: str) -> Columns:
+    """The columns of a table such as `neuron,stake`: by name, and else by position."""
+    found: dict[str, int] = {}
+    for role in reversed(roles):
+        named = headers.named(table.header or [], role)
+        if named and named[0] not in found.values():
+            found[role] = named[0]
+    free = iter(_free(table, found))
+    columns = {role: found[role] if role in found else next(free, -1) for role in roles}
     if -1 in columns.values():
-        raise InputError(f"{table.name} needs two columns: {key},{value}")
+        raise InputError(f"{table.name} needs {len(roles)} columns: {','.join(roles)}")
     return columns
+
+
+def query_columns(table: Table) -> Columns:
+    """Without a column of queries, each particle is one."""
+    if table.width == 1:
+        return {"particle": 0}
+    weighted = headers.named(table.header or [], "weight") or (table.width > 2 and not table.header)
+    return side_columns(table, "query", "particle", *["weight"] * bool(weighted))
 
 
 def describe(table: Table, columns: Columns) -> str:

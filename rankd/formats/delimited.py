@@ -13,13 +13,17 @@ FORMULA = r"^\s*[-+=@]|^[\t\r]"
 PLAIN_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
-def lines(delimiter: str, names: Arrow, ranks: Arrow) -> tuple[Array, int]:
-    """The rows' bytes, and how many names got an apostrophe to keep them from being run."""
-    left, right = Strings.of(names), Strings.of(ranks)
-    formulas = _formulas(names, left)
-    text = np.empty(2 * len(left.data) + len(right.data) + 5 * len(left), np.uint8)
-    size = _join(left.data, left.spans, formulas, right.data, right.spans, ord(delimiter), text)
-    return text[:size], int(formulas.sum())
+def lines(delimiter: str, *columns: Arrow) -> tuple[Array, int]:
+    """The bytes of rows of names and a rank, and how many names got an apostrophe."""
+    rest, guarded = Strings.of(columns[-1]), 0
+    for names in reversed(columns[:-1]):
+        left = Strings.of(names)
+        formulas = _formulas(names, left)
+        text = np.empty(2 * len(left.data) + len(rest.data) + 5 * len(left), np.uint8)
+        spans, mark = np.empty_like(left.spans), ord(delimiter)
+        size = _join(left.data, left.spans, formulas, rest.data, rest.spans, mark, text, spans)
+        rest, guarded = Strings(text[:size], spans), guarded + int(formulas.sum())
+    return rest.data, guarded
 
 
 def _formulas(names: Arrow, strings: Strings) -> Array:
@@ -53,14 +57,17 @@ def _join(
     names: Array,
     name_spans: Array,
     formulas: Array,
-    ranks: Array,
-    rank_spans: Array,
+    rest: Array,
+    rest_spans: Array,
     delimiter: int,
     text: Array,
+    spans: Array,
 ) -> int:
+    """Puts each name before the rest of its line. `spans` gets the lines, less their ends."""
     size = 0
     for row in range(len(name_spans)):
         start, stop = name_spans[row, 0], name_spans[row, 1]
+        spans[row, 0] = size
         quoted = _needs_quotes(names, start, stop, delimiter)
         text[size] = QUOTE
         size += quoted
@@ -76,8 +83,9 @@ def _join(
             copy_bytes(names, start, stop - start, text, size)
             size += stop - start
         text[size] = delimiter
-        length = rank_spans[row, 1] - rank_spans[row, 0]
-        copy_bytes(ranks, rank_spans[row, 0], length, text, size + 1)
+        length = rest_spans[row, 1] - rest_spans[row, 0]
+        copy_bytes(rest, rest_spans[row, 0], length, text, size + 1)
         text[size + 1 + length] = LF
         size += length + 2
+        spans[row, 1] = size - 1
     return size

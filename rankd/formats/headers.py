@@ -26,7 +26,8 @@ WORDS = {
     "weight": {"weight", "weights", "edgeweight", "wt", "count", "counts", "freq", "frequency"},
     "neuron": {"neuron", "neuronid", "account", "address"},
     "stake": {"stake", "stakes", "amount", "balance"},
-    "particle": {"particle", "node", "vertex", "name", "id", "label", "cid"},
+    "particle": {"particle", "node", "vertex", "name", "id", "label", "cid", "seed"},
+    "query": {"query", "queryid", "set", "group", "topic"},
     "id": {"id", "number", "index"},
     "name": {"name", "label", "particle", "url", "host", "domain", "title"},
 }

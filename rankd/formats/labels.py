@@ -1,6 +1,8 @@
 """Names for particles that came as numbers."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,17 @@ FEW = 1000  # names that are picked out of the file, rather than loaded with all
 def names_of(numbers: Array, labels: Labels | None) -> Arrow:
     """The names of particles, as an Arrow array of large strings."""
     return (Counted() if labels is None else labels).take(numbers)
+
+
+def name_type(labels: Labels | None, kind: Any, particles: int) -> Any:
+    """`kind`, the Arrow type that the links had, unless vertices brought names not of it."""
+    if labels is None or kind == pa.large_string():
+        return kind
+    names = labels.take(np.arange(particles))
+    with suppress(pa.ArrowInvalid):
+        if names.cast(kind).cast(names.type).equals(names):
+            return kind
+    return names.type
 
 
 @dataclass(frozen=True)

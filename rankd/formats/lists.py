@@ -1,4 +1,4 @@
-"""The small tables beside a graph: stakes, personalisation and vertices."""
+"""The small tables beside a graph: stakes, personalisation, queries and vertices."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,17 +8,18 @@ import numpy as np
 
 from rankd.errors import InputError
 from rankd.formats import headers
-from rankd.formats.columns import pair_columns
+from rankd.formats.columns import query_columns, side_columns
 from rankd.formats.layout import Expected, TextTable
 from rankd.formats.limits import check_memory
 from rankd.formats.rows import Columns, Rows, Table, quote
 from rankd.formats.sources import expand
 from rankd.formats.tables import open_table
-from rankd.graph.input import MAX_PARTICLES, Array
+from rankd.graph.input import MAX_PARTICLES, Array, Seeds
 from rankd.graph.names import Names
 from rankd.graph.strings import Texts, numbers_to_arrow
 
 TablePath = Path | Table
+Numbering = Callable[[Rows, str], Array]  # gives the particles of a role, or refuses one
 
 
 def _rows(
@@ -34,7 +35,7 @@ def _rows(
 def stake_rows(path: TablePath, encoding: str) -> Iterator[Rows]:
     """Batches with the roles neuron and stake."""
     roles = ("neuron", "stake")
-    return _rows(path, Expected(roles), encoding, lambda table: pair_columns(table, *roles))
+    return _rows(path, Expected(roles), encoding, lambda table: side_columns(table, *roles))
 
 
 def read_stakes(path: TablePath, encoding: str, neurons: Names) -> Array:
@@ -67,12 +68,12 @@ def _add_once(neurons: Names, names: Texts, rows: Rows) -> None:
 
 
 def read_seeds(
-    path: TablePath, encoding: str, number: Callable[[Rows, str], Array], names: Names | None = None
-) -> tuple[Array, Array]:
+    path: TablePath, encoding: str, number: Numbering, names: Names | None = None
+) -> Seeds:
     """The personalisation, as particle numbers and weights. A bare list weighs 1 each."""
 
     def choose(table: Table) -> Columns:
-        columns = {"particle": 0} if table.width == 1 else pair_columns(table, "particle", "weight")
+        columns = {"particle": 0} if table.width == 1 else side_columns(table, "particle", "weight")
         if names and isinstance(table, TextTable) and table.header:
             title = table.header[columns["particle"]]
             if names.number(title) is not None and not headers.named(table.header, "weight"):
@@ -84,12 +85,37 @@ def read_seeds(
 
     numbers, weights = [], []
     for rows in _rows(path, Expected(("particle",)), encoding, choose):
-        weights.append(rows.weights("weight") if "weight" in rows.columns else np.ones(len(rows)))
+        weights.append(_seed_weights(rows))
         numbers.append(number(rows, "particle"))
     if not any(batch.any() for batch in weights):
-        name = path.name if isinstance(path, Table) else path
-        raise InputError(f"{name}: personalisation needs a particle with a weight above 0")
+        raise InputError(f"{_name(path)}: personalisation needs a particle with a weight above 0")
     return np.concatenate(numbers), np.concatenate(weights)
+
+
+def read_queries(path: TablePath, encoding: str, number: Numbering) -> dict[str, Seeds]:
+    """Each query's seeds, in order of first appearance. Its rows need not be neighbours."""
+    names, batches = Names(), []
+    for rows in _rows(path, Expected(("particle",)), encoding, query_columns):
+        owners = names.intern(rows.names("query" if "query" in rows.columns else "particle"))
+        batches.append((owners, number(rows, "particle"), _seed_weights(rows)))
+    if not names:
+        raise InputError(f"{_name(path)} has no queries: list query,particle,weight")
+    owners, numbers, weights = map(np.concatenate, zip(*batches, strict=True))
+    groups = np.split(np.argsort(owners), np.bincount(owners).cumsum()[:-1])
+    queries = {}
+    for name, own in zip(names.take(np.arange(len(names))).to_pylist(), groups, strict=True):
+        if not weights[own].any():
+            raise InputError(f"{_name(path)}: the query {quote(name)} needs a weight above 0")
+        queries[name] = numbers[own], weights[own]
+    return queries
+
+
+def _seed_weights(rows: Rows) -> Array:
+    return rows.weights("weight") if "weight" in rows.columns else np.ones(len(rows))
+
+
+def _name(path: TablePath) -> str:
+    return path.name if isinstance(path, Table) else str(path)
 
 
 def vertex_rows(path: TablePath, encoding: str) -> Iterator[Rows]:
@@ -105,6 +131,6 @@ def numbered_vertex_rows(path: TablePath, encoding: str) -> Iterator[Rows]:
     """Batches with the role id, and name if there is a second column."""
 
     def choose(table: Table) -> Columns:
-        return {"id": 0} if table.width == 1 else pair_columns(table, "id", "name")
+        return {"id": 0} if table.width == 1 else side_columns(table, "id", "name")
 
     return _rows(path, Expected(("id", "name")), encoding, choose)

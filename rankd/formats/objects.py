@@ -66,6 +66,30 @@ def side_table(given: Any, name: str, *titles: str) -> Path | Table | None:
     return _table(name, dict(zip(titles, columns, strict=False)))
 
 
+def query_table(queries: Any) -> tuple[Path | Table | None, list[Any]]:
+    """The table of a path, a frame, or a mapping or list of seed sets; and the keys of the last."""
+    if isinstance(queries, str | os.PathLike) or _is_frame(queries):
+        return side_table(queries, "queries"), []
+    keyed = dict(queries.items() if hasattr(queries, "items") else enumerate(queries))
+    if len(set(map(str, keyed))) < len(keyed):
+        raise InputError("two queries have the same name as text")
+    rows = [(str(key), *seed) for key, seeds in keyed.items() for seed in _seed_rows(key, seeds)]
+    titles = ("query", "particle", "weight")
+    columns = {title: [row[place] for row in rows] for place, title in enumerate(titles)}
+    return _table("queries", columns), list(keyed)
+
+
+def _seed_rows(key: Any, seeds: Any) -> list[tuple[str, Any]]:
+    if not hasattr(seeds, "items"):
+        alone = isinstance(seeds, str) or not isinstance(seeds, Iterable)
+        rows = [(str(seed), 1.0) for seed in ([seeds] if alone else seeds)]
+    else:
+        rows = [(str(seed), weight) for seed, weight in seeds.items()]
+    if not rows:
+        raise InputError(f"the query {quote(key)} has no seeds")
+    return rows
+
+
 def is_dense(seeds: Any) -> bool:
     """Whether a personalisation is an array with a weight for each particle number."""
     return _is_array(seeds, "f")

@@ -27,6 +27,7 @@ class ReadOptions:
     stakes: "Path | Table | None" = None
     vertices: "Path | Table | None" = None
     personalize: "Path | Table | None" = None
+    queries: "Path | Table | None" = None
     source: str | None = None
     target: str | None = None
     weight: str | None = None
@@ -59,7 +60,8 @@ class ReadOptions:
         staked = has_stakes or self.stakes is not None
         algorithm = self.algorithm or ("cyberrank" if staked else "pagerank")
         if algorithm == "cyberrank":
-            self.refuse("is for pagerank, and cyberrank would ignore it", "weight", "personalize")
+            ignored = "weight", "personalize", "queries"
+            self.refuse("is for pagerank, and cyberrank would ignore it", *ignored)
         else:
             self.refuse("is for cyberrank, and pagerank would ignore it", "stakes", "neuron")
         return algorithm

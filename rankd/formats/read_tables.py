@@ -109,8 +109,7 @@ def finish_named(graph: GraphInput, options: ReadOptions, names: Names) -> None:
         graph.notes.append(f"--vertices added {len(names) - linked:,} particles with no link")
         if linked and len(names) > linked and not shared:
             graph.notes.append("--vertices lists no linked name: for id,name give --numbered")
-    if options.personalize is not None:
-        graph.seeds = lists.read_seeds(options.personalize, options.encoding, number, names)
+    _read_seeds(graph, options, number, names)
     graph.particles, graph.labels = len(names), names
 
 
@@ -129,5 +128,13 @@ def _seed_by_number(graph: GraphInput, options: ReadOptions, first: int, count: 
         rows.require((ids >= first) & (ids < first + count), role, "is not in the graph")
         return (ids - first).astype(np.uint32)
 
+    _read_seeds(graph, options, number)
+
+
+def _read_seeds(
+    graph: GraphInput, options: ReadOptions, number: lists.Numbering, names: Names | None = None
+) -> None:
     if options.personalize is not None:
-        graph.seeds = lists.read_seeds(options.personalize, options.encoding, number)
+        graph.seeds = lists.read_seeds(options.personalize, options.encoding, number, names)
+    if options.queries is not None:
+        graph.queries = lists.read_queries(options.queries, options.encoding, number)

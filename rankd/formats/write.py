@@ -40,12 +40,14 @@ class Ranks(Protocol):
     def chunks(self) -> Iterator[Array]: ...
 
 
-Writer: TypeAlias = Callable[[IO[bytes], Ranks, Labels | None], list[str]]
+Pieces: TypeAlias = Iterator[tuple[Arrow, ...]]  # columns of names, then one of ranks
+Writer: TypeAlias = Callable[[IO[bytes], Any, Pieces], list[str]]  # takes the schema, gives notes
 
 
-def check_output(path: Path) -> None:
+def check_output(path: Path, arrays: bool = True) -> None:
     """Refuse now, before the work, a path that could not be written after it."""
-    _writer(path)
+    if not (arrays and _is_array(path)):
+        _writer(path, arrays)
     check_place(path)
 
 
@@ -68,10 +70,27 @@ def check_place(path: Path) -> None:
 
 def write_ranks(path: Path, window: Ranks, labels: Labels | None) -> list[str]:
     """Write the form that the ending of `path` asks for. Returns notes for the user."""
+    if not _is_array(path):
+        return write_table(path, ["particle"], window.dtype, _rows(window, labels))
+    with _output(path) as file:
+        _write_npy(file, window)
+    unnamed = ".npy holds no names: its ranks are in order of first appearance"
+    return [unnamed] if isinstance(labels, Names) else []
+
+
+def write_table(path: Path, titles: list[str], dtype: Any, pieces: Pieces) -> list[str]:
+    """The same for columns of names with these titles, and one of ranks."""
     writer, compression = _writer(path)
+    types = dict.fromkeys(titles, pa.large_string()) | {"rank": pa.from_numpy_dtype(dtype)}
+    with _output(path, compression) as file:
+        return writer(file, pa.schema(types), pieces)
+
+
+@contextmanager
+def _output(path: Path, compression: str | None = None) -> Iterator[IO[bytes]]:
     try:
         with replacing(path.resolve()) as draft, pa.output_stream(draft, compression) as file:
-            return writer(file, window, labels)
+            yield file
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise RankdError(f"cannot write {path}: {reason}") from error
@@ -96,7 +115,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _rows(window: Ranks, labels: Labels | None) -> Iterator[tuple[Arrow, Arrow]]:
+def _rows(window: Ranks, labels: Labels | None) -> Pieces:
     """Names and ranks, best first."""
     for numbers, values in window.ranked():
         for start in range(0, len(numbers), ROWS):
@@ -104,11 +123,9 @@ def _rows(window: Ranks, labels: Labels | None) -> Iterator[tuple[Arrow, Arrow]]
             yield names_of(numbers[piece], labels), numbers_to_arrow(values[piece])
 
 
-def _write_delimited(
-    delimiter: str, file: IO[bytes], window: Ranks, labels: Labels | None
-) -> list[str]:
-    file.write(f"particle{delimiter}rank\n".encode())
-    guarded, pieces = 0, _rows(window, labels)
+def _write_delimited(delimiter: str, file: IO[bytes], schema: Any, pieces: Pieces) -> list[str]:
+    file.write(f"{delimiter.join(schema.names)}\n".encode())
+    guarded = 0
     while several := list(islice(pieces, threads.count())):
         for text, formulas in threads.run(lambda rows: delimited.lines(delimiter, *rows), several):
             file.write(text)
@@ -120,33 +137,30 @@ def _write_delimited(
     return [note] if guarded else []
 
 
-def _write_json_lines(file: IO[bytes], window: Ranks, labels: Labels | None) -> list[str]:
+def _write_json_lines(file: IO[bytes], schema: Any, pieces: Pieces) -> list[str]:
     spell = json.JSONEncoder(ensure_ascii=False).encode
-    for names, ranks in _rows(window, labels):
-        rows = zip(names.to_pylist(), ranks.to_pylist(), strict=True)
-        lines = (f'{{"particle": {spell(name)}, "rank": {rank!r}}}\n' for name, rank in rows)
-        file.write("".join(lines).encode())
+    line = "{" + ", ".join(f'"{title}": %s' for title in schema.names) + "}\n"
+    for *names, ranks in pieces:
+        columns = *(map(spell, column.to_pylist()) for column in names), ranks.to_pylist()
+        file.write("".join(line % row for row in zip(*columns, strict=True)).encode())
     return []
 
 
-def _write_parquet(file: IO[bytes], window: Ranks, labels: Labels | None) -> list[str]:
+def _write_parquet(file: IO[bytes], schema: Any, pieces: Pieces) -> list[str]:
     import pyarrow.parquet
 
-    schema = pa.schema({"particle": pa.large_string(), "rank": pa.from_numpy_dtype(window.dtype)})
     with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
-        for columns in _rows(window, labels):
+        for columns in pieces:
             writer.write_batch(pa.RecordBatch.from_arrays(list(columns), schema=schema))
     return []
 
 
-def _write_npy(file: IO[bytes], window: Ranks, labels: Labels | None) -> list[str]:
+def _write_npy(file: IO[bytes], window: Ranks) -> None:
     kind = np.dtype(window.dtype).str
     header = {"descr": kind, "fortran_order": False, "shape": (int(window.particles),)}
     np.lib.format.write_array_header_1_0(file, header)
     for chunk in window.chunks():
         file.write(np.ascontiguousarray(chunk, kind).data)
-    unnamed = ".npy holds no names: its ranks are in order of first appearance"
-    return [unnamed] if isinstance(labels, Names) else []
 
 
 TEXT_WRITERS: dict[str, Writer] = {
@@ -155,10 +169,14 @@ TEXT_WRITERS: dict[str, Writer] = {
     ".jsonl": _write_json_lines,
     ".ndjson": _write_json_lines,
 }
-WRITERS = TEXT_WRITERS | {".parquet": _write_parquet, ".npy": _write_npy}
+WRITERS = TEXT_WRITERS | {".parquet": _write_parquet}
 
 
-def _writer(path: Path) -> tuple[Writer, str | None]:
+def _is_array(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def _writer(path: Path, arrays: bool = True) -> tuple[Writer, str | None]:
     """The writer and the compression that the ending of `path` stands for."""
     compression = COMPRESSIONS.get(path.suffix.lower())
     form = Path(path.stem) if compression else path
@@ -166,6 +184,6 @@ def _writer(path: Path) -> tuple[Writer, str | None]:
     if writer is None:
         raise InputError(
             f"cannot write {path}: its name must end in .csv, .tsv or .jsonl "
-            "(.gz or .zst may follow), or in .parquet or .npy"
+            f"(.gz or .zst may follow), or in .parquet{' or .npy' * arrays}"
         )
     return writer, compression

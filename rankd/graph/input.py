@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array
+Seeds: TypeAlias = tuple[Array, Array]  # particle numbers, and their weights
 
 MAX_PARTICLES = 2**32 - 2
 
@@ -39,5 +40,6 @@ class GraphInput:
     labels: Labels | None = None  # None: a particle's name is its number
     stakes: Array | None = None  # u64, by neuron number
     degrees: Array | None = None
-    seeds: tuple[Array, Array] | None = None  # the personalisation: particle numbers, weights
+    seeds: Seeds | None = None  # the personalisation
+    queries: dict[str, Seeds] = field(default_factory=dict)  # many of them, by name
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user

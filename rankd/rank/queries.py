@@ -13,13 +13,11 @@ import numpy as np
 
 from rankd.backend.base import BATCH, BatchState
 from rankd.errors import InputError
-from rankd.graph.input import Array
+from rankd.graph.input import Array, Seeds
 from rankd.rank import order, weights
 from rankd.rank.power import Power, Walk, from_limbs, teleported
 from rankd.rank.settings import Progress, Settings, check_top, quiet
 from rankd.rank.watch import Watch
-
-Seeds = tuple[Array, Array]  # particle numbers, and their weights
 
 
 @dataclass(frozen=True)
