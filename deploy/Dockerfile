@@ -1,0 +1,37 @@
+# From the repository's root:
+#   docker build -f deploy/Dockerfile -t rankd .
+#   docker build -f deploy/Dockerfile -t rankd:cuda --target cuda .
+ARG BASE=python:3.11-slim-bookworm
+
+FROM ${BASE} AS build-cpu
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY rankd rankd
+RUN python3 -m venv /opt/rankd && /opt/rankd/bin/pip install --no-cache-dir ".[mpich]"
+
+# CUDA's libraries come as wheels, and the driver from the host, so the base is the same.
+FROM build-cpu AS build-cuda
+ARG CUDA=12
+RUN /opt/rankd/bin/pip install --no-cache-dir ".[cuda${CUDA}]"
+
+FROM ${BASE} AS runtime
+RUN useradd --uid 10001 --user-group --home-dir /var/lib/rankd --shell /usr/sbin/nologin rankd \
+    && install -d -o rankd -g rankd -m 700 /var/lib/rankd
+# Kernels are compiled for the host at the first start, and kept beside the store.
+ENV PATH=/opt/rankd/bin:$PATH \
+    RANKD_DATA=/var/lib/rankd/store \
+    NUMBA_CACHE_DIR=/var/lib/rankd/cache/numba \
+    CUPY_CACHE_DIR=/var/lib/rankd/cache/cupy
+USER 10001:10001
+WORKDIR /var/lib/rankd
+VOLUME /var/lib/rankd
+EXPOSE 7265 7266
+ENTRYPOINT ["rankd"]
+CMD ["serve"]
+
+FROM runtime AS cuda
+COPY --from=build-cuda /opt/rankd /opt/rankd
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM runtime AS cpu
+COPY --from=build-cpu /opt/rankd /opt/rankd

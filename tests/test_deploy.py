@@ -1,0 +1,52 @@
+"""The files in deploy/, each through its own validator where that is installed."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+DEPLOY = ROOT / "deploy"
+
+
+def checked(program, *arguments, **options):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+    command = [program, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def dashboard_queries():
+    panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    return [re.sub(r"\$__\w+", "5m", query) for query in queries]
+
+
+def test_prometheus_takes_the_configuration_and_the_alerts_fire():
+    checked("promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml")
+    checked("promtool", "test", "rules", ROOT / "tests/alerts.yml")
+
+
+def test_the_dashboards_queries_parse(tmp_path):
+    rules = [{"record": f"q{n}", "expr": query} for n, query in enumerate(dashboard_queries())]
+    (tmp_path / "rules").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
+    checked("promtool", "check", "rules", tmp_path / "rules")
+
+
+def test_compose_starts_no_node_unasked():
+    command = "docker-compose", "--file", DEPLOY / "compose.yaml"
+    assert checked(*command, "config", "--services").stdout.split() == ["rankd"]
+    checked(*command, "--profile", "node", "config", "--quiet")
+
+
+def test_systemd_takes_the_unit_and_finds_it_confined(tmp_path):
+    unit, text = tmp_path / "rankd.service", (DEPLOY / "systemd/rankd.service").read_text()
+    unit.write_text(text.replace("/opt/rankd/bin/rankd", sys.executable))
+    assert "rankd.service" not in checked("systemd-analyze", "verify", unit).stderr
+    checked("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
