@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rankd.cyber.ends import Ends
+from rankd.engine import NOTHING
 from rankd.graph.input import Array
 from rankd.service.changes import Change, Kind, net
 from rankd.service.published import Published
@@ -12,44 +14,26 @@ from rankd.service.shards import HostGraph, Shards
 from rankd.service.store import Store
 from rankd.service.windows import Windows
 
-NOTHING = np.empty(0, np.uint32)
-NO_GRAPH = HostGraph(np.zeros(1, np.int64), NOTHING, NOTHING)
-
 
 @dataclass(frozen=True)
 class Links:
-    graph: HostGraph
+    ends: Ends
     sequence: int  # of the last write in `changes`
     changes: tuple[Change, ...] = ()  # their net effect
 
     def neighbours(self, number: int, backlinks: bool) -> Array:
         """In ascending order, each once."""
         if backlinks:
-            found = self._updated(self._into(number), targets=number).columns["sources"]
+            found = self._updated(self.ends.into(number), targets=number).columns["sources"]
         else:
-            found = self._updated(self._out_of(number), sources=number).columns["targets"]
+            found = self._updated(self.ends.out_of(number), sources=number).columns["targets"]
         found = np.sort(found)
         return found[np.diff(found.astype(np.int64), prepend=-1) > 0]
 
     def neurons(self, source: int, target: int) -> Array:
         """Those that link the two."""
-        links = self._updated(self._into(target), targets=target).columns
+        links = self._updated(self.ends.into(target), targets=target).columns
         return links["neurons"][links["sources"] == source]
-
-    def _into(self, target: int) -> Change:
-        graph, row = self.graph, self.graph.offsets[target : target + 2]
-        places = slice(*row) if len(row) == 2 else slice(0)
-        sources = graph.sources[places]
-        return Change(Kind.ADD, sources, np.full_like(sources, target), self._tags[places])
-
-    def _out_of(self, source: int) -> Change:
-        places = np.flatnonzero(self.graph.sources == source)
-        targets = (np.searchsorted(self.graph.offsets, places, "right") - 1).astype(np.uint32)
-        return Change(Kind.ADD, np.full_like(targets, source), targets, self._tags[places])
-
-    @property
-    def _tags(self) -> Array:
-        return NOTHING if self.graph.tags is None else self.graph.tags
 
     def _updated(self, links: Change, **end: int) -> Change:
         """The window's `links` at one end, after the changes."""
@@ -62,7 +46,7 @@ class Links:
         return next((change for change in result if change.kind == Kind.ADD), links[:0])
 
 
-NO_LINKS = Links(NO_GRAPH, 0)
+NO_LINKS = Links(Ends(HostGraph(np.zeros(1, np.int64), NOTHING, NOTHING)), 0)
 
 
 class LiveLinks:
@@ -91,7 +75,7 @@ class LiveLinks:
         if window is None:
             return NO_LINKS
         graph = window.graph(self._shards)
-        return Links(graph, window.head.sequence) if graph else None
+        return Links(Ends(graph), window.head.sequence) if graph else None
 
     def _extended(self, links: Links) -> Links:
         last = self._store.state.sequence
