@@ -3,7 +3,7 @@
 import { duration, element, filled } from "./parts.js";
 
 const [WIDTH, HEIGHT] = [560, 240];
-const PLOT = { left: 58, right: WIDTH - 4, top: 10, bottom: HEIGHT - 24 };
+const PLOT = { left: 72, right: WIDTH - 4, top: 14, bottom: HEIGHT - 24 };
 const PHASES = ["build", "weights", "iterate", "merkle", "names"];
 const FEWEST_SLOTS = 12;
 
@@ -58,7 +58,7 @@ export function chart(times) {
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${range}, by phase` },
     ...marks.map((seconds) => gridLine(seconds, PLOT.bottom - seconds * scale)),
     ...times.map((time, i) => bar(time, PLOT.left + (i + 0.1) * slot, 0.8 * slot, scale)),
-    shape("text", { x: PLOT.left, y: HEIGHT - 6 }, `${range}. Below, the phases of the newest.`),
+    shape("text", { x: PLOT.left, y: HEIGHT - 6 }, `${range}. The newest took:`),
   );
   return [picture, legend(last)];
 }

@@ -17,7 +17,7 @@ from rankd.service.web import Page, json_page
 from rankd.v1 import rankd_pb2 as pb
 
 WINDOWS = 60  # in the chart
-ROWS = 20  # of each list
+ROWS = 15  # of each list
 
 
 @dataclass(frozen=True)

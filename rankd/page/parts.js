@@ -56,7 +56,8 @@ export const fragmentOf = (name) => `#${new URLSearchParams({ particle: name })}
 
 export function particles({ rows, total }) {
   if (!total) return [note("None.")];
-  const link = (name) => element("a", { href: fragmentOf(name) }, element("bdi", {}, name));
+  const link = (name) =>
+    element("a", { href: fragmentOf(name), title: name }, element("bdi", {}, name));
   const cells = rows.map((row, i) => [i + 1, link(row.particle), row.value]);
   const list = table({ "#": "number", Particle: "name", Value: "number" }, cells);
   return total > rows.length ? [list, note(`The best ${rows.length} of ${count(total)}.`)] : [list];

@@ -42,7 +42,7 @@ function shardsView(shards) {
   const columns = { Shard: "", "Back end": "", Particles: "number", Links: "number" };
   const rows = shards.map((shard, i) =>
     [i, shard.backend, ...[shard.particles, shard.links, shard.bytes_sent].map(count)]);
-  return [table({ ...columns, "Bytes sent a step": "number" }, rows)];
+  return [table({ ...columns, "Bytes a step": "number" }, rows)];
 }
 
 function verdictRow({ height, root, verdict, detail }) {
