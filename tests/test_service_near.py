@@ -15,6 +15,7 @@ from rankd.service.errors import StoppingError
 from rankd.service.turns import Turns
 from rankd.v1 import rankd_pb2 as pb
 from scripts.daemons import Daemon
+from tests.commands import RANKD, result_of
 from tests.serving import chain, refused, until
 
 PARTICLES = 700
@@ -69,6 +70,9 @@ def test_concurrent_queries_give_the_engines_bits_and_bad_ones_fail_alone(
             client.near([])
         client.close_window()
         assert client.near("unranked", 1).entries[0].particle == "unranked"
+        shown = result_of(*RANKD, "top", "--near", 1, "--near", 2, "--server", daemon.address)
+        rows = [(entry["number"], entry["value"]) for entry in shown["particles"]]
+        assert rows == listed(client.near(["1", "2"]))
         with refused("NOT_FOUND", "window 1 takes no more queries"):
             client.near("0", window=1)
 

@@ -14,9 +14,11 @@ Results are u64 keys, which sort best first: the cost's bits in sortable form, t
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from rankd.backend.cpu.jit import kernel
 from rankd.graph.input import Array
 
 SIGN = np.uint32(1 << 31)
@@ -46,7 +48,9 @@ def widened(values: Array) -> Array:
     """Stored values on the host, as f32."""
     if values.dtype == BF16:
         return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
-    return values.astype(np.float32, copy=False)
+    if values.dtype == np.float16:
+        return _look_up(_f16_table(), values.view(np.uint16).reshape(-1)).reshape(values.shape)
+    return values
 
 
 def split_keys(keys: Array) -> tuple[Array, Array]:
@@ -54,3 +58,18 @@ def split_keys(keys: Array) -> tuple[Array, Array]:
     high = (keys >> np.uint64(32)).astype(np.uint32)
     costs = np.where(high >= SIGN, high ^ SIGN, ~high).view(np.float32)
     return keys.astype(np.uint32), costs
+
+
+@cache
+def _f16_table() -> Array:
+    """A look-up is several times as fast as NumPy's own conversion."""
+    with np.errstate(invalid="ignore"):
+        return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+@kernel
+def _look_up(table: Array, bits: Array) -> Array:
+    values = np.empty(len(bits), np.float32)
+    for i in range(len(bits)):
+        values[i] = table[bits[i]]
+    return values

@@ -11,12 +11,12 @@ from rankd.cli import terminal
 from rankd.cli.flags import AsJson, option
 from rankd.cli.remote import remote
 from rankd.cli.terminal import answer
-from rankd.errors import InputError
 from rankd.formats.display import printable
+from rankd.rank.settings import check_top
 from rankd.service import limits
 
 if TYPE_CHECKING:
-    from rankd.client import Client, Page, Window
+    from rankd.client import Client, Near, Page, Window
 
 Number = Annotated[int | None, option("Default: the newest.", "N", "--window")]
 Count = Annotated[int, option("Show the N best. Default: 10.", "N", "--top")]
@@ -51,10 +51,20 @@ def watch(
 
 @remote
 def top(
-    client: "Client", count: Count = 10, number: Number = None, as_json: AsJson = False
+    client: "Client",
+    count: Count = 10,
+    number: Number = None,
+    near: Annotated[
+        list[str] | None, option("Personalise by this seed. Repeat it for more.", "PARTICLE")
+    ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show the best particles."""
-    _show_pages(client.top, count, number, as_json)
+    check_top(count)
+    if near:
+        _show_near(client.near(near, count, window=number), count, as_json)
+    else:
+        _show_pages(client.top, count, number, as_json)
 
 
 @remote
@@ -66,6 +76,7 @@ def links(
     as_json: AsJson = False,
 ) -> None:
     """Show the best particles that one links to."""
+    check_top(count)
     read = client.backlinks if back else client.out_links
     _show_pages(partial(read, particle), count, None, as_json)
 
@@ -106,6 +117,7 @@ def status(client: "Client", as_json: AsJson = False) -> None:
         "sequence": found.sequence,
         "particles": found.particles,
         "window": found.window and found.window.number,
+        "vectors": found.vectors.count if found.vectors else 0,
         "trouble": found.trouble or None,
     }
     lines = (f"{key:<11}{'none' if value is None else value}" for key, value in document.items())
@@ -124,11 +136,18 @@ def _show_window(published: "Window", as_json: bool) -> None:
     answer(document, as_json, lines)
 
 
+def _show_near(near: "Near", count: int, as_json: bool) -> None:
+    from rankd.client.documents import entry_document
+
+    best, number = list(map(entry_document, near.entries[:count])), near.window.number
+    document = {"window": number, "particles": best}
+    document |= {"iterations": near.iterations, "error_bound": near.error_bound}
+    answer(document, as_json, [*terminal.table(best, "pagerank"), f"window {number}"])
+
+
 def _show_pages(read: Callable[..., "Page"], count: int, number: int | None, as_json: bool) -> None:
     from rankd.client.documents import entry_document
 
-    if count < 0:
-        raise InputError(f"--top must be 0 or more, not {count}")
     pages = list(_pages(read, count, number))
     best = [entry_document(entry) for page in pages for entry in page.entries][:count]
     head = pages[0].window

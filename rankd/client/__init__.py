@@ -1,6 +1,18 @@
 """The daemon's Python client."""
 
-from rankd.client.answers import Entry, Head, Near, Page, Receipt, Status, VerificationError, Window
+from rankd.client.answers import (
+    Entry,
+    Head,
+    Match,
+    Near,
+    Page,
+    Receipt,
+    Similar,
+    Status,
+    VectorStatus,
+    VerificationError,
+    Window,
+)
 from rankd.client.batch import Batch
 from rankd.client.calls import Client
 from rankd.client.connection import CallError
@@ -11,10 +23,13 @@ __all__ = [
     "Client",
     "Entry",
     "Head",
+    "Match",
     "Near",
     "Page",
     "Receipt",
+    "Similar",
     "Status",
+    "VectorStatus",
     "VerificationError",
     "Window",
 ]

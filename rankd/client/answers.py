@@ -74,12 +74,27 @@ class Window(_Mirror):
 
 
 @dataclass(frozen=True)
+class VectorStatus(_Mirror):
+    count: int
+    dimension: int
+    metric: str
+    dtype: str
+
+
+@dataclass(frozen=True)
 class Status(_Mirror):
     algorithm: str  # empty until a flag or the first write fixes it
     sequence: int
     particles: int
     window: Head | None
     trouble: str  # empty when the daemon is ready
+    vectors: VectorStatus | None
+
+    @classmethod
+    def read(cls, reply: pb.Status) -> Self:
+        window = Head.of(reply.window) if reply.HasField("window") else None
+        vectors = VectorStatus.of(reply.vectors) if reply.HasField("vectors") else None
+        return cls.of(reply, window=window, vectors=vectors)
 
 
 @dataclass(frozen=True)
@@ -141,6 +156,28 @@ class Near(_Mirror):
     def read(cls, reply: pb.Near) -> Self:
         entries = [Entry.read(entry, "pagerank") for entry in reply.entries]
         return cls.of(reply, window=Head.of(reply.window), entries=entries)
+
+
+@dataclass(frozen=True)
+class Match(_Mirror):
+    particle: str
+    number: int
+    score: float  # the squared distance for l2
+    relative_rank: float | None  # these two only if a rank was used
+    blended: float | None
+
+
+@dataclass(frozen=True)
+class Similar:
+    matches: list[Match]
+    window: Head | None  # whose rank was used
+    batch: int  # how many requests were answered together
+
+    @classmethod
+    def read(cls, reply: pb.Similar) -> Self:
+        window = Head.of(reply.window) if reply.HasField("window") else None
+        unranked = {} if window else {"relative_rank": None, "blended": None}
+        return cls([Match.of(match, **unranked) for match in reply.matches], window, reply.batch)
 
 
 def _steps(proof: pb.Proof) -> tuple[Step, ...]:

@@ -92,7 +92,7 @@ def _pieces(
     names: dict[str, Names | None], field: str = "", numbers: Iterable[Any] | None = None
 ) -> Iterator[dict[str, Any]]:
     """Columns of names, and perhaps one of weights or amounts, cut to fit messages."""
-    columns = {key: _encoded(column) for key, column in names.items() if column is not None}
+    columns = {key: encoded(column) for key, column in names.items() if column is not None}
     lengths = {key: list(map(len, column)) for key, column in columns.items()}
     packed = None if numbers is None else _packed(field, list(numbers))
     counts = {*map(len, columns.values()), *([] if packed is None else [len(packed) // 8])}
@@ -112,7 +112,7 @@ def names_column(text: bytes, lengths: bytes) -> pb.Column:
     return pb.Column(names=pb.PackedNames(text=text, lengths=lengths))
 
 
-def _encoded(names: Names) -> list[bytes]:
+def encoded(names: Names) -> list[bytes]:
     if isinstance(names, str):
         raise InputError(f"give a list of names, not the one name {names[:100]!r}")
     try:

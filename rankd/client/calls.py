@@ -4,7 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
-from rankd.client.answers import Entry, Head, Near, Page, Receipt, Status, VerificationError, Window
+from rankd.client.answers import (
+    Entry,
+    Head,
+    Near,
+    Page,
+    Receipt,
+    Similar,
+    Status,
+    VectorStatus,
+    VerificationError,
+    Window,
+)
 from rankd.client.batch import Batch
 from rankd.client.connection import CallError, Connection, message
 from rankd.errors import InputError
@@ -55,8 +66,7 @@ class Client:
         self._line.channel.close()
 
     def status(self) -> Status:
-        reply = self._line.call("GetStatus", pb.GetStatusRequest, self._timeout)
-        return Status.of(reply, window=Head.of(reply.window) if reply.HasField("window") else None)
+        return Status.read(self._line.call("GetStatus", pb.GetStatusRequest, self._timeout))
 
     def write(self, batch: Batch) -> Receipt:
         """Returns once the batch is on disk. After any error, the same batch may be sent again."""
@@ -133,6 +143,46 @@ class Client:
         at = _at(Reading(window=window, after=after))
         request = message(pb.GetNearRequest, at=at, seeds=rows, limit=limit)
         return Near.read(self._line.call("GetNear", lambda: request, self._long_timeout))
+
+    def write_vectors(
+        self,
+        particles: Sequence[str],
+        vectors: Any,
+        *,
+        metric: str | None = None,
+        dtype: str | None = None,
+        replace: bool = False,  # drop all stored vectors, so that metric and dtype may change
+    ) -> VectorStatus:
+        """Gives each particle its row of `vectors`: all of them durably, or none."""
+        from rankd.client.vectors import put_messages
+
+        options = {"metric": metric, "dtype": dtype, "replace": replace}
+        messages = put_messages(particles, vectors, options)
+        return VectorStatus.of(self._line.call("WriteVectors", messages, self._long_timeout))
+
+    def remove_vectors(self, particles: Sequence[str]) -> VectorStatus:
+        from rankd.client.vectors import removal_messages
+
+        messages = removal_messages(particles)
+        return VectorStatus.of(self._line.call("WriteVectors", messages, self._long_timeout))
+
+    def similar(
+        self,
+        query: Any,  # a particle's name, or a vector
+        limit: int = 10,
+        *,
+        rank_weight: float = 0.0,
+        candidates: int | None = None,
+        window: int | None = None,
+        after: int | None = None,
+    ) -> Similar:
+        """The nearest particles, or with a `rank_weight`, the best blend of nearness and rank."""
+        from rankd.client.vectors import query_field
+
+        options = {"limit": limit, "rank_weight": rank_weight, "candidates": candidates}
+        at = _at(Reading(window=window, after=after))
+        request = message(pb.GetSimilarRequest, at=at, **query_field(query), **options)
+        return Similar.read(self._line.call("GetSimilar", lambda: request, self._long_timeout))
 
     def all_values(self, names: bool = False, **reading: Unpack[Reading]) -> tuple[Head, Any, Any]:
         """A NumPy array of the values in particle order, and if asked for, Arrow's of the names."""

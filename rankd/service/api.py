@@ -14,13 +14,20 @@ from rankd.service.limits import Quota
 from rankd.service.metrics import Metrics
 from rankd.service.near import NearQueries
 from rankd.service.published import Published
+from rankd.service.searches import Searches
 from rankd.service.shards import HostGraph, Shards
 from rankd.service.store import Store
+from rankd.service.vectors import VectorStore
 from rankd.service.windows import Present, Windows
 from rankd.v1 import rankd_pb2 as pb
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Rankd"]
-GUARDED = {"Write", "CloseWindow", "Backup"}  # never open to those who may only read
+GUARDED = {
+    "Write",
+    "WriteVectors",
+    "CloseWindow",
+    "Backup",
+}  # never open to those who may only read
 PIECE_ROWS = limits.PIECE_BYTES // 16
 
 
@@ -42,6 +49,9 @@ class Api:
         self._downloads = Quota(limits.DOWNLOADS, "downloads at a time")
         self._queries = Quota(limits.QUERIES, "queries at a time")
         self._near = NearQueries(windows, shards)
+        self._vectors = VectorStore(store, ledger, shards)
+        self._searches = Searches(self._vectors, ledger.particles, windows)
+        metrics.watch("vectors", "Particles that have one", lambda: self._vectors.count)
         metrics.watch("queries", "Queries running or waiting", lambda: self._queries.used)
         metrics.watch("queued_bytes", "Of writes not yet stored", lambda: self._queued.used)
         metrics.watch("subscribers", "Open subscriptions", lambda: self._subscribers.used)
@@ -88,6 +98,14 @@ class Api:
         with self._queries.taken():
             return self._near.answer(request, _page_size(request.limit), present)
 
+    def write_vectors(self, messages: Iterator[bytes], present: Present) -> pb.VectorStatus:
+        with self._writes.taken():
+            return self._vectors.write(messages, self._queued)
+
+    def get_similar(self, request: pb.GetSimilarRequest, present: Present) -> pb.Similar:
+        with self._queries.taken():
+            return self._searches.answer(request, _page_size(request.limit), present)
+
     def stream_values(
         self, request: pb.StreamValuesRequest, present: Present
     ) -> Iterator[pb.ValuesPiece]:
@@ -122,6 +140,7 @@ class Api:
             particles=state.particles,
             window=newest.head if newest else None,
             trouble=self._windows.trouble,
+            vectors=self._vectors.status,
         )
 
     def _graph(self, at: pb.At, present: Present) -> tuple[Published, HostGraph]:

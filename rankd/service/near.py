@@ -9,7 +9,8 @@ import numpy as np
 from rankd.backend.base import BATCH
 from rankd.errors import ConvergenceError, InputError
 from rankd.formats.rows import quote
-from rankd.rank.queries import Answer, Seeds
+from rankd.graph.input import Seeds
+from rankd.rank.queries import Answer
 from rankd.rank.settings import Settings
 from rankd.service import limits
 from rankd.service.batcher import Batcher, Take

@@ -14,21 +14,22 @@ from rankd.engine import NOTHING, Engine
 from rankd.errors import ConvergenceError, InputError
 from rankd.formats.limits import usable_memory
 from rankd.graph.csr import Csr
-from rankd.graph.input import Array
+from rankd.graph.input import Array, Seeds
 from rankd.merkle.host import HostTree
 from rankd.rank import queries
 from rankd.rank.power import Walk
 from rankd.rank.settings import Progress, Settings
 from rankd.service import memory
 from rankd.service.changes import Change, Kind
-from rankd.service.errors import StoppingError
+from rankd.service.errors import LimitError, StoppingError
 from rankd.service.turns import Turns
+from rankd.service.vector_shard import VectorShard
 from rankd.window import Window
 
 STOP_CHECK = 32  # iterations between looks at whether the daemon is stopping
 QUERY_SLOT_BYTES = 32  # that a personalised query takes for each value that a shard holds
 QUERY_MEMORY = 0.125  # the part of a shard's memory that a batch of them may take
-COMMON_ERRORS = InputError, ConvergenceError, StoppingError  # all shards raise these together
+COMMON_ERRORS = InputError, ConvergenceError, LimitError, StoppingError  # raised on all shards
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,12 @@ class HostGraph:
         return found[np.diff(found.astype(np.int64), prepend=-1) > 0]
 
 
-class Shard:
+class Shard(VectorShard):
     """One process's part. Links are the leader's to give, so the others leave them out."""
 
     def __init__(self, cluster: Cluster, backend: str) -> None:
-        self._cluster, self._backend = cluster, backend
-        self._engine = Engine("pagerank", backend, cluster)
+        self._backend, self._engine = backend, Engine("pagerank", backend, cluster)
+        super().__init__(cluster, self._engine.backend)
         self._ranked: Window | None = None
         self._kept: tuple[int, Csr] | None = None  # the newest published window's links
         self._walk: Walk | None = None  # the same, ready for personalised queries
@@ -127,7 +128,7 @@ class Shard:
 
     def near(
         self,
-        seed_sets: list[queries.Seeds],
+        seed_sets: list[Seeds],
         top: int,
         settings: Settings,
         wanted: Callable[[], bool] = lambda: True,
@@ -187,12 +188,18 @@ class Shards:
     def __init__(self, cluster: Cluster, own: Shard) -> None:
         self._cluster, self._own, self._turns = cluster, own, Turns()
         self._dismissed = False
-        self._failure: BaseException | None = None  # that left the other shards in mid-call
+        self._failure: BaseException | None = None  # that left the shards in doubt
 
     def call(self, method: Callable[..., Any], *arguments: Any, own: tuple[Any, ...] = ()) -> Any:
         """Has every shard run a method of Shard. The leader's also gets the arguments `own`."""
         with self._turns.taken():
             return self._run(method, arguments, own)
+
+    def call_beside(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """For methods that leave the engine alone, so that a lone shard need not wait its turn."""
+        if self._cluster.shards == 1:
+            return method(self._own, *arguments)
+        return self.call(method, *arguments)
 
     def claimed(self) -> AbstractContextManager[None]:
         """Keeps personalised queries paused from one call of the block to the next."""
@@ -217,10 +224,7 @@ class Shards:
                 self.call(Shard.set_stakes, change.stakes, change.neurons)
 
     def graph(self, number: int) -> HostGraph | None:
-        """A lone shard need not wait for a running window to give it."""
-        if self._cluster.shards == 1:
-            return self._own.graph(number)
-        graph: HostGraph | None = self.call(Shard.graph, number)
+        graph: HostGraph | None = self.call_beside(Shard.graph, number)
         return graph
 
     @property
@@ -230,6 +234,11 @@ class Shards:
     def interrupt(self) -> None:
         """Ends any long ranking with a StoppingError. Safe in a signal handler."""
         self._own.stopping = True
+
+    def fail(self, error: BaseException) -> None:
+        """Stops the daemon with this error, and allows no more calls."""
+        self._failure = error
+        self.interrupt()
 
     def dismiss(self) -> None:
         with self._turns.taken():
@@ -246,8 +255,7 @@ class Shards:
             return method(self._own, *arguments, *own)
         except BaseException as error:
             if self._cluster.shards > 1 and not isinstance(error, COMMON_ERRORS):
-                self._failure = error
-                self.interrupt()
+                self.fail(error)
             raise
 
     def _give_way(self) -> None:

@@ -1,4 +1,4 @@
-"""Vectors from .npy files, and neighbours to an .npz file."""
+"""The files of the commands for vectors."""
 
 import tokenize
 import warnings
@@ -8,10 +8,11 @@ import numpy as np
 
 from rankd.errors import InputError, RankdError
 from rankd.formats import write
+from rankd.formats.lists import vertex_rows
 from rankd.formats.sources import explained, is_pipe
 from rankd.graph.input import Array
+from rankd.similar.rows import as_rows
 from rankd.similar.shelf import Neighbours
-from rankd.similar.space import as_rows
 
 _DAMAGE = ValueError, TypeError, SyntaxError, OverflowError, RecursionError, tokenize.TokenError
 
@@ -27,7 +28,17 @@ def read_vectors(path: Path) -> Array:
         return as_rows(np.lib.format.open_memmap(path, "r"), str(path))
 
 
-def check_output(path: Path) -> None:
+def read_particles(path: Path | None, count: int) -> list[str]:
+    """A name a line. With no file, the row numbers are the names."""
+    if path is None:
+        return list(map(str, range(count)))
+    pieces = (rows.names("name").to_arrow().to_pylist() for rows in vertex_rows(path, "utf-8"))
+    return [name for piece in pieces for name in piece]
+
+
+def check_output(path: Path, inputs: list[Path]) -> None:
+    if path.resolve() in map(Path.resolve, inputs):
+        raise InputError(f"--out {path} would write over an input")
     if path.suffix.lower() != ".npz":
         raise InputError(f"cannot write {path}: its name must end in .npz")
     write.check_place(path)

@@ -11,8 +11,9 @@ from rankd.cluster.base import Cluster
 from rankd.errors import InputError
 from rankd.formats.limits import check_memory
 from rankd.graph.input import MAX_PARTICLES, Array
+from rankd.similar.rows import as_rows
 from rankd.similar.shelf import Neighbours, Shelf
-from rankd.similar.space import Space, as_rows
+from rankd.similar.space import Space
 
 __all__ = ["Neighbours", "VectorIndex", "nearest"]
 

@@ -323,6 +323,78 @@ class Near(_message.Message):
     batch: int
     def __init__(self, window: _Optional[_Union[Head, _Mapping]] = ..., entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., iterations: _Optional[int] = ..., error_bound: _Optional[float] = ..., batch: _Optional[int] = ...) -> None: ...
 
+class WriteVectorsRequest(_message.Message):
+    __slots__ = ("dimension", "metric", "dtype", "replace", "particles", "values", "remove", "commit")
+    DIMENSION_FIELD_NUMBER: _ClassVar[int]
+    METRIC_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    PARTICLES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    REMOVE_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    dimension: int
+    metric: str
+    dtype: str
+    replace: bool
+    particles: _containers.RepeatedScalarFieldContainer[str]
+    values: bytes
+    remove: _containers.RepeatedScalarFieldContainer[str]
+    commit: bool
+    def __init__(self, dimension: _Optional[int] = ..., metric: _Optional[str] = ..., dtype: _Optional[str] = ..., replace: bool = ..., particles: _Optional[_Iterable[str]] = ..., values: _Optional[bytes] = ..., remove: _Optional[_Iterable[str]] = ..., commit: bool = ...) -> None: ...
+
+class VectorStatus(_message.Message):
+    __slots__ = ("count", "dimension", "metric", "dtype")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    DIMENSION_FIELD_NUMBER: _ClassVar[int]
+    METRIC_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    dimension: int
+    metric: str
+    dtype: str
+    def __init__(self, count: _Optional[int] = ..., dimension: _Optional[int] = ..., metric: _Optional[str] = ..., dtype: _Optional[str] = ...) -> None: ...
+
+class GetSimilarRequest(_message.Message):
+    __slots__ = ("vector", "particle", "limit", "rank_weight", "candidates", "at")
+    VECTOR_FIELD_NUMBER: _ClassVar[int]
+    PARTICLE_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    RANK_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    AT_FIELD_NUMBER: _ClassVar[int]
+    vector: bytes
+    particle: str
+    limit: int
+    rank_weight: float
+    candidates: int
+    at: At
+    def __init__(self, vector: _Optional[bytes] = ..., particle: _Optional[str] = ..., limit: _Optional[int] = ..., rank_weight: _Optional[float] = ..., candidates: _Optional[int] = ..., at: _Optional[_Union[At, _Mapping]] = ...) -> None: ...
+
+class Similar(_message.Message):
+    __slots__ = ("matches", "window", "batch")
+    MATCHES_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    matches: _containers.RepeatedCompositeFieldContainer[Match]
+    window: Head
+    batch: int
+    def __init__(self, matches: _Optional[_Iterable[_Union[Match, _Mapping]]] = ..., window: _Optional[_Union[Head, _Mapping]] = ..., batch: _Optional[int] = ...) -> None: ...
+
+class Match(_message.Message):
+    __slots__ = ("particle", "number", "score", "relative_rank", "blended")
+    PARTICLE_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    RELATIVE_RANK_FIELD_NUMBER: _ClassVar[int]
+    BLENDED_FIELD_NUMBER: _ClassVar[int]
+    particle: str
+    number: int
+    score: float
+    relative_rank: float
+    blended: float
+    def __init__(self, particle: _Optional[str] = ..., number: _Optional[int] = ..., score: _Optional[float] = ..., relative_rank: _Optional[float] = ..., blended: _Optional[float] = ...) -> None: ...
+
 class StreamValuesRequest(_message.Message):
     __slots__ = ("at", "names")
     AT_FIELD_NUMBER: _ClassVar[int]
@@ -380,15 +452,17 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("algorithm", "sequence", "particles", "window", "trouble")
+    __slots__ = ("algorithm", "sequence", "particles", "window", "trouble", "vectors")
     ALGORITHM_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     PARTICLES_FIELD_NUMBER: _ClassVar[int]
     WINDOW_FIELD_NUMBER: _ClassVar[int]
     TROUBLE_FIELD_NUMBER: _ClassVar[int]
+    VECTORS_FIELD_NUMBER: _ClassVar[int]
     algorithm: str
     sequence: int
     particles: int
     window: Head
     trouble: str
-    def __init__(self, algorithm: _Optional[str] = ..., sequence: _Optional[int] = ..., particles: _Optional[int] = ..., window: _Optional[_Union[Head, _Mapping]] = ..., trouble: _Optional[str] = ...) -> None: ...
+    vectors: VectorStatus
+    def __init__(self, algorithm: _Optional[str] = ..., sequence: _Optional[int] = ..., particles: _Optional[int] = ..., window: _Optional[_Union[Head, _Mapping]] = ..., trouble: _Optional[str] = ..., vectors: _Optional[_Union[VectorStatus, _Mapping]] = ...) -> None: ...

@@ -1,0 +1,114 @@
+"""The commands for vectors: `similar` works on files, and `embed` and `like` on a daemon."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rankd.cli import terminal
+from rankd.cli.flags import AsJson, option
+from rankd.cli.reads import Count, Number, Particle
+from rankd.cli.remote import remote
+from rankd.cli.serve import shard_flags
+from rankd.cli.startup import quick_imports
+from rankd.errors import InputError
+from rankd.formats.display import printable
+
+if TYPE_CHECKING:
+    from rankd.client import Client
+
+VectorsFile = Annotated[Path, typer.Argument(metavar="VECTORS.npy", help="A vector in each row.")]
+METRICS, DTYPES = "dot|cosine|l2", "f32|f16|bf16"
+
+
+def similar(
+    vectors: VectorsFile,
+    queries: Annotated[Path, typer.Argument(metavar="QUERIES.npy", help="A query in each row.")],
+    out: Annotated[Path, option("For the arrays `indices` and `scores`.", "FILE.npz")],
+    k: Annotated[int | None, option("Neighbours of each. Default: 10.", "N", "--k")] = None,
+    metric: Annotated[str, option("Default: dot.", METRICS)] = "dot",
+    dtype: Annotated[str, option("What the values are rounded to. Default: f32.", DTYPES)] = "f32",
+    backend: Annotated[str, option("Default: a GPU if one works.", "auto|cpu|cuda")] = "auto",
+    shards: Annotated[int | None, option("Run as N processes on this host.", "N")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find each query's exact nearest vectors."""
+    with shard_flags(shards) as cluster:
+        if cluster is None:
+            return
+        with terminal.progress(cluster.leads) as status:
+            with quick_imports():
+                from rankd.similar import files
+                from rankd.similar.index import VectorIndex
+            start = time.perf_counter()
+            with cluster.agreed():
+                if cluster.leads:
+                    files.check_output(out, [vectors, queries])
+                rows, asked = files.read_vectors(vectors), files.read_vectors(queries)
+            status("loading")
+            index = VectorIndex(rows, metric=metric, dtype=dtype, backend=backend, cluster=cluster)
+            status("searching")
+            loaded, found = time.perf_counter(), index.search(asked, k)
+        if cluster.leads:
+            seconds = {"load": loaded - start, "search": time.perf_counter() - loaded}
+            files.write_neighbours(out, found)
+            k = found.indices.shape[1]
+            document = {"vectors": len(index), "queries": len(asked), "k": k, **asdict(index.space)}
+            document |= {"backend": index.backend.name, "shards": cluster.shards}
+            line = (
+                f"wrote {out}: the best {k:,} of {len(index):,} vectors for {len(asked):,} queries"
+            )
+            terminal.answer(document | {"seconds": seconds}, as_json, [line])
+
+
+@remote
+def embed(
+    client: "Client",
+    vectors: VectorsFile,
+    particles: Annotated[
+        Path | None, option("A name a line, for each row. Default: the row numbers.", "FILE")
+    ] = None,
+    metric: Annotated[str | None, option("Default: as stored, at first dot.", METRICS)] = None,
+    dtype: Annotated[str | None, option("Default: as stored, at first f32.", DTYPES)] = None,
+    replace: Annotated[bool, option("Drop all stored vectors.", None, "--replace")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give a daemon's particles their vectors. Returns once they are durable."""
+    with quick_imports():
+        from rankd.similar import files
+    rows = files.read_vectors(vectors)
+    names = files.read_particles(particles, len(rows))
+    held = client.write_vectors(names, rows, metric=metric, dtype=dtype, replace=replace)
+    line = f"{len(rows):,} vectors are stored, of {held.count:,} ({held.metric}, {held.dtype})"
+    terminal.answer({"written": len(rows), **asdict(held)}, as_json, [line])
+
+
+@remote
+def like(
+    client: "Client",
+    particle: Particle,
+    count: Count = 10,
+    rank_weight: Annotated[float, option("How much rank counts. Default: 0.", "X")] = 0.0,
+    candidates: Annotated[
+        int | None, option("How many of the nearest the rank may re-order.", "N")
+    ] = None,
+    number: Number = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the particles whose vectors are nearest to one's own."""
+    if count < 1:
+        raise InputError(f"--top must be 1 or more, not {count}")
+    found = client.similar(
+        particle, count, rank_weight=rank_weight, candidates=candidates, window=number
+    )
+    matches = list(map(asdict, found.matches))
+    shown = ["blended", "score", "relative_rank"] if found.window else ["score"]
+    lines = ["".join(f"{key:<15}" for key in shown) + "particle"]
+    for match in matches:
+        lines.append(
+            "".join(f"{match[key]:<15.7g}" for key in shown) + printable(match["particle"])
+        )
+    document = {"window": found.window and found.window.number, "particles": matches}
+    terminal.answer(document, as_json, lines)
