@@ -53,11 +53,13 @@ def widened(values: Array) -> Array:
     return values
 
 
-def split_keys(keys: Array) -> tuple[Array, Array]:
-    """The numbers and costs in host keys."""
-    high = (keys >> np.uint64(32)).astype(np.uint32)
-    costs = np.where(high >= SIGN, high ^ SIGN, ~high).view(np.float32)
-    return keys.astype(np.uint32), costs
+@kernel
+def split_keys(keys: Array, l2: bool, numbers: Array, scores: Array) -> None:
+    """Fills in the numbers and scores of host keys."""
+    for place, key in np.ndenumerate(keys):
+        high = np.uint32(key >> np.uint64(32))
+        cost = np.uint32(high ^ SIGN if high >= SIGN else ~high).view(np.float32)
+        numbers[place], scores[place] = np.uint32(key), cost if l2 else np.float32(0) - cost
 
 
 @cache

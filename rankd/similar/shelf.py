@@ -31,11 +31,12 @@ class Shelf:
     def __init__(self, space: Space, backend: Backend, cluster: Cluster) -> None:
         self.space, self._backend, self._cluster = space, backend, cluster
         self._device = import_module(f"rankd.backend.{backend.name}.nearest")
-        self.count = 0
+        self._l2 = space.metric == "l2"
         self._rows = np.empty(0, np.int64)  # by number
         with backend.active():
             self._device.check_type(DTYPES[space.dtype])
             self._vectors, self._numbers = self._allocate(0)
+        self._hold(0)
 
     def missing(self, numbers: Array) -> int:
         return int((self._find(numbers) == ABSENT).sum())
@@ -44,11 +45,11 @@ class Shelf:
         """Makes room for so many more vectors."""
         if (needed := self.count + more) <= len(self._numbers):
             return
-        held = slice(self.count)
         with self._backend.active():
             vectors, numbers = self._allocate(max(needed, int(GROWTH * len(self._numbers))))
-            _copy(self._vectors[held], self._numbers[held], vectors, numbers, held)
+            _copy(*self._held, vectors, numbers, slice(self.count))
         self._vectors, self._numbers = vectors, numbers
+        self._hold(self.count)
 
     def put(self, numbers: Array, vectors: Vectors) -> None:
         """Adds or replaces the host's vectors, whose u32 numbers are all different."""
@@ -59,7 +60,8 @@ class Shelf:
             vectors = Vectors(xp.asarray(vectors.values), xp.asarray(vectors.terms))
             _copy(vectors, xp.asarray(numbers), self._vectors, self._numbers, rows)
             self._backend.wait()  # or pinned copies of all pieces could pile up
-        self._rows[numbers], self.count = np.arange(rows.start, rows.stop), rows.stop
+        self._rows[numbers] = np.arange(rows.start, rows.stop)
+        self._hold(rows.stop)
 
     def remove(self, numbers: Array) -> None:
         """The last rows fill the holes. Numbers that have no vector are passed over."""
@@ -73,7 +75,8 @@ class Shelf:
             moved = self._numbers[source]
             _copy(self._vectors[source], moved, self._vectors, self._numbers, target)
             self._rows[download(moved)] = holes
-        self._rows[numbers], self.count = ABSENT, left
+        self._rows[numbers] = ABSENT
+        self._hold(left)
 
     def search(self, queries: Vectors, k: int) -> Neighbours:
         """All shards call this alike, and the leader gets the answer. They hold at least `k`."""
@@ -83,28 +86,25 @@ class Shelf:
         for start in range(0, len(queries), step):
             part = slice(start, start + step)
             keys = self._merged(self._best_keys(queries[part], k))
-            found.indices[part], costs = split_keys(keys)
-            found.scores[part] = costs if self.space.metric == "l2" else 0 - costs
+            split_keys(keys, self._l2, found.indices[part], found.scores[part])
         return found
 
     def _best_keys(self, queries: Vectors, k: int) -> Array:
-        keys, held = np.full((len(queries), k), NO_KEY), slice(self.count)
+        keys = np.empty((len(queries), 0), np.uint64)
         if own := min(k, self.count):
             with self._backend.active():
-                keys[:, :own] = self._device.best_keys(
-                    self._vectors[held],
-                    self._numbers[held],
-                    queries,
-                    own,
-                    self.space.metric == "l2",
-                )
-        return keys
+                keys = self._device.best_keys(*self._held, queries, own, self._l2)
+        return keys if own == k else np.hstack([keys, np.full((len(keys), k - own), NO_KEY)])
 
     def _merged(self, keys: Array) -> Array:
         if self._cluster.shards == 1:
             return keys
         lists = self._cluster.collect(keys.reshape(-1)).reshape(-1, *keys.shape)
         return np.sort(np.hstack(lists))[:, : keys.shape[1]] if self._cluster.leads else keys[:0]
+
+    def _hold(self, count: int) -> None:
+        self.count: int = count
+        self._held: tuple[Vectors, Array] = self._vectors[:count], self._numbers[:count]
 
     def _find(self, numbers: Array) -> Array:
         if (needed := int(numbers.max(initial=0)) + 1) > len(self._rows):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy import uint32 as u32
+from numpy import uint64 as u64
 
 from rankd.backend.cpu.jit import kernel
 from rankd.backend.nearest import BF16, OFFSET, SCALE, SIZE, Vectors, widened
@@ -14,6 +16,8 @@ METRICS = ("dot", "cosine", "l2")
 DTYPES: dict[str, np.dtype[Any]] = {"f32": np.dtype("<f4"), "f16": np.dtype("<f2"), "bf16": BF16}
 MAX_DIMENSION = 16384
 ALIGNMENT = 8  # tensor cores want rows of whole 16-byte words
+QUIET_NAN = u32(0x7FC00000)
+LANES = 64  # interleaved sums of squares
 LONGEST = 2.0**62  # then no score, and no step on the way to one, overflows f32
 SHORTEST = 2.0**-40  # then underflow costs less than rounding does
 
@@ -51,8 +55,7 @@ class Space:
                 f"row {first} of {what} has {rows.shape[1]} values, "
                 f"and the stored vectors have {self.dimension}"
             )
-        values = self._rounded(rows)
-        lengths = _lengths(widened(values))
+        values, lengths = self._rounded(rows)
         good = (lengths <= LONGEST) & (lengths >= SHORTEST * (self.metric == "cosine"))
         if not good.all():
             row = int(good.argmin())
@@ -64,14 +67,13 @@ class Space:
         values = np.frombuffer(data, DTYPES[self.dtype]).reshape(-1, self.width)
         return widened(values)[:, : self.dimension]
 
-    def _rounded(self, rows: Array) -> Array:
+    def _rounded(self, rows: Array) -> tuple[Array, Array]:
+        """The stored values, and each row's length."""
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.ascontiguousarray(rows, np.float16 if self.dtype == "f16" else np.float32)
         if self.width > self.dimension:
             values = np.pad(values, [(0, 0), (0, self.width - self.dimension)])
-        if self.dtype == "bf16":
-            return _to_bf16(values.view(np.uint32).reshape(-1)).reshape(values.shape)
-        return values
+        return _to_bf16(values) if self.dtype == "bf16" else (values, _lengths(widened(values)))
 
     def _terms(self, lengths: Array) -> Array:
         """As backend/nearest.py uses them."""
@@ -97,26 +99,36 @@ class Space:
 
 
 @kernel
-def _to_bf16(singles: Array) -> Array:
-    """Rounds the bits of f32 values to nearest, ties to even. A NaN stays one."""
-    halves = np.empty(len(singles), np.uint16)
-    for i in range(len(singles)):
-        bits = singles[i]
-        rounded = np.uint32(bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-        halves[i] = 0x7FC0 if np.uint32(bits & 0x7FFFFFFF) > 0x7F800000 else rounded
-    return halves
+def _to_bf16(rows: Array) -> tuple[Array, Array]:
+    """Rounds to nearest, ties to even, and takes each row's length while it is in the cache."""
+    halves, lengths = np.empty(rows.shape, np.uint16), np.empty(len(rows))
+    rounded, sums = np.empty(rows.shape[1], np.float32), np.empty(LANES)
+    for row in range(len(rows)):
+        given, stored = rows[row], halves[row]
+        for i in range(len(given)):
+            bits = np.float32(given[i]).view(u32)
+            carried = u32(bits + u32(0x7FFF) + (bits >> u32(16) & u32(1)))
+            high = u32(carried & u32(0xFFFF0000)) if given[i] == given[i] else QUIET_NAN
+            stored[i], rounded[i] = high >> u32(16), u32(high).view(np.float32)
+        lengths[row] = _length(rounded, sums)
+    return halves, lengths
 
 
 @kernel
 def _lengths(rows: Array) -> Array:
-    """In f64, and in one order on every machine."""
-    lengths = np.empty(len(rows))
+    lengths, sums = np.empty(len(rows)), np.empty(LANES)
     for row in range(len(rows)):
-        values, a, b, c, d = rows[row], 0.0, 0.0, 0.0, 0.0
-        for i in range(len(values) // 4):
-            a += np.float64(values[4 * i]) ** 2
-            b += np.float64(values[4 * i + 1]) ** 2
-            c += np.float64(values[4 * i + 2]) ** 2
-            d += np.float64(values[4 * i + 3]) ** 2
-        lengths[row] = np.sqrt((a + b) + (c + d))
+        lengths[row] = _length(rows[row], sums)
     return lengths
+
+
+@kernel
+def _length(values: Array, sums: Array) -> Any:
+    """In f64, and in one order on every machine."""
+    width, lanes = u64(len(values)), u64(min(len(values), LANES))
+    sums[:] = 0
+    for start in range(u64(0), width, lanes):
+        for lane in range(min(lanes, width - start)):
+            value = np.float64(values[start + lane])
+            sums[lane] += value * value
+    return np.sqrt(sums.sum())

@@ -12,6 +12,7 @@ constexpr int SCANNED = 8 * THREADS;     // groups whose bounds are tested at a 
 constexpr u32 SIGN = 0x80000000;
 constexpr u64 NO_KEY = 0xFF800000FFFFFFFF;
 static_assert(NEAREST_KEPT + WARPS * GROUP <= SLOTS, "a round of candidates must fit");
+static_assert(4 * NEAREST_QUERIES == WARP, "`warp_mins` gives two lanes to each bound");
 
 enum Type : i64 { F32, F16, BF16 };
 
@@ -22,6 +23,10 @@ struct Terms {
 // No cost in a group is below `least`, and at least one is not above `surely`.
 struct Bounds {
     float least, surely;
+};
+
+struct alignas(16) LaneDots {
+    float of[LANE_ROWS];
 };
 
 struct Tile {
@@ -105,34 +110,55 @@ INLINE u64 exact_key(const Tile& tile, i64 row, i64 query) {
     return make_key(tile.l2 ? sum : minus(0, score), tile.numbers[row]);
 }
 
-// A warp takes one group for a few queries. Each query's dots fill a whole number of groups.
-KERNEL bound_groups(Tile tile, Span<const float> dots, Span<Bounds> bounds) {
-    i64 warp = thread_number() / WARP, groups = tile.groups();
-    i64 group = warp % groups, first = warp / groups * NEAREST_QUERIES;
-    if (first >= tile.queries) return;
-    Terms terms[LANE_ROWS];
-    float own[NEAREST_QUERIES][LANE_ROWS];
+// The least of each of 16 values over a warp. Lanes 2i and 2i + 1 get that of values[i]: at each
+// step a lane hands half of its values over, so this takes 16 shuffles and not 80.
+template <int N>
+INLINE float warp_mins(const float (&values)[N]) {
+    if constexpr (N == 1) return min(values[0], __shfl_xor_sync(WHOLE_WARP, values[0], 1));
+    else {
+        float kept[N / 2];
+        bool upper = lane_id() & N;
 #pragma unroll
-    for (int i = 0; i < LANE_ROWS; i++) {
-        i64 row = min(group * GROUP + i * WARP + lane_id(), tile.rows - 1);  // repeats are harmless
-        terms[i] = tile.terms[row];
-#pragma unroll
-        for (int q = 0; q < NEAREST_QUERIES; q++)
-            own[q][i] = dots[min(first + q, tile.queries - 1) * groups * GROUP + row];
+        for (int i = 0; i < N / 2; i++) {
+            float low = values[i], high = values[i + N / 2];
+            kept[i] = min(upper ? high : low, __shfl_xor_sync(WHOLE_WARP, upper ? low : high, N));
+        }
+        return warp_mins(kept);
     }
+}
+
+// A warp takes one group for a few queries. Each query's dots fill a whole number of groups.
+// The last groups go first, while the product's last writes are still in the cache.
+KERNEL bound_groups(Tile tile, Span<const LaneDots> dots, Span<Bounds> bounds) {
+    int groups = tile.groups(), queries = tile.queries;
+    u32 teams = (queries + NEAREST_QUERIES - 1) / NEAREST_QUERIES;
+    int group = groups - 1 - (int)(blockIdx.x / teams * WARPS + warp_id());
+    int first = blockIdx.x % teams * NEAREST_QUERIES;
+    if (group < 0) return;
+    LaneDots own[NEAREST_QUERIES];
+#pragma unroll
+    for (int q = 0; q < NEAREST_QUERIES; q++)
+        own[q] = dots[((i64)min(first + q, queries - 1) * groups + group) * WARP + lane_id()];
+    i64 row = (i64)group * GROUP + lane_id() * LANE_ROWS;
+    int rows = min(tile.rows - row, (i64)LANE_ROWS);
+    Terms terms[LANE_ROWS];
+#pragma unroll
+    for (int i = 0; i < LANE_ROWS; i++) terms[i] = tile.terms[min(row + i, tile.rows - 1)];
+    float found[2 * NEAREST_QUERIES];
 #pragma unroll
     for (int q = 0; q < NEAREST_QUERIES; q++) {
-        if (first + q >= tile.queries) break;
-        Terms query = tile.query_terms[first + q];
-        float least = infinity(), surely = infinity();
+        Terms query = tile.query_terms[min(first + q, queries - 1)];
+        float &least = found[2 * q] = infinity(), &surely = found[2 * q + 1] = infinity();
 #pragma unroll
         for (int i = 0; i < LANE_ROWS; i++) {
-            Bounds pair = pair_bounds(own[q][i], terms[i], query, tile.error);
-            least = min(least, pair.least);
-            surely = min(surely, pair.surely);
+            Bounds pair = pair_bounds(own[q].of[i], terms[i], query, tile.error);
+            if (i < rows) least = min(least, pair.least), surely = min(surely, pair.surely);
         }
-        Bounds whole = {-warp_max(-least), -warp_max(-surely)};
-        if (lane_id() == 0) bounds[(first + q) * groups + group] = whole;
+    }
+    float bound = warp_mins(found);
+    if (int query = first + lane_id() / 4; query < queries && lane_id() % 2 == 0) {
+        Bounds& whole = bounds[(i64)query * groups + group];
+        (lane_id() % 4 ? whole.surely : whole.least) = bound;
     }
 }
 

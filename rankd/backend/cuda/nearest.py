@@ -9,12 +9,13 @@ import numpy as np
 
 from rankd.backend.cuda.launch import blocks_for, launch, record
 from rankd.backend.cuda.matrix import WARP
-from rankd.backend.cuda.source import NEAREST_GROUP, NEAREST_KEPT, NEAREST_QUERIES
+from rankd.backend.cuda.source import NEAREST_GROUP, NEAREST_KEPT, NEAREST_QUERIES, THREADS
 from rankd.backend.nearest import BF16, NO_KEY, Vectors, product_error
 from rankd.errors import BackendError
 from rankd.graph.input import Array
 
 TILE_BYTES = 256 << 20  # of dot products
+BLOCK_ROWS = THREADS // WARP * NEAREST_GROUP  # of `bound_groups`
 BF16_CAPABILITY = 80
 TYPES = {  # nearest.cu's Type, and cuBLAS's
     np.dtype(np.float32): (0, cupy.cuda.runtime.CUDA_R_32F),
@@ -38,30 +39,31 @@ def check_type(dtype: Any) -> None:
 
 def best_keys(vectors: Vectors, numbers: Array, queries: Vectors, k: int, l2: bool) -> Array:
     """The `k` best keys for each of the host's queries, in order. The copy waits for the stream."""
-    queries = Vectors(cupy.asarray(queries.values), cupy.asarray(queries.terms))
     search = _by_bounds if k <= NEAREST_KEPT else _by_sorting
     return search(vectors, numbers, queries, k, l2).get()
 
 
 def _by_bounds(vectors: Vectors, numbers: Array, queries: Vectors, k: int, l2: bool) -> Array:
-    count, best = len(queries), None
-    groups = _groups_in_tile(len(vectors), count)
-    dots = cupy.empty(count * groups * NEAREST_GROUP, np.float32)
-    bounds = cupy.empty(count * groups, np.uint64)
-    for start in range(0, len(vectors), groups * NEAREST_GROUP):
-        rows = slice(start, start + groups * NEAREST_GROUP)
-        _multiply(vectors.values[rows], queries.values, dots)
-        if best is None:  # only now, so that the GPU is already at work
-            best = cupy.full((count, k), NO_KEY, np.uint64)
-        part = vectors[rows]
-        tile = _tile(part, numbers[rows], queries, l2)
-        warps = blocks_for(len(part), NEAREST_GROUP) * blocks_for(count, NEAREST_QUERIES)
-        launch("nearest", "bound_groups", blocks_for(WARP * warps), tile, dots, bounds)
+    count, values = len(queries), _uploaded(queries.values)
+    step = _groups_in_tile(len(vectors), count) * NEAREST_GROUP
+    dots = cupy.empty(count * step, np.float32)
+    _multiply(vectors.values[:step], values, dots)  # first, so that it hides the host's work below
+    queries = Vectors(values, cupy.asarray(queries.terms))
+    bounds = cupy.empty(dots.size // NEAREST_GROUP, np.uint64)
+    best = cupy.full((count, k), NO_KEY, np.uint64)
+    for start in range(0, len(vectors), step):
+        part = vectors[start : start + step]
+        if start:
+            _multiply(part.values, values, dots)
+        tile = _tile(part, numbers[start : start + step], queries, l2)
+        blocks = blocks_for(len(part), BLOCK_ROWS) * blocks_for(count, NEAREST_QUERIES)
+        launch("nearest", "bound_groups", blocks, tile, dots, bounds)
         launch("nearest", "keep_best", count, tile, dots, bounds, best)
     return best
 
 
 def _by_sorting(vectors: Vectors, numbers: Array, queries: Vectors, k: int, l2: bool) -> Array:
+    queries = Vectors(cupy.asarray(queries.values), cupy.asarray(queries.terms))
     tile, keys = _tile(vectors, numbers, queries, l2), cupy.empty(len(vectors), np.uint64)
     best = cupy.empty((len(queries), k), np.uint64)
     for query in range(len(queries)):
@@ -69,6 +71,13 @@ def _by_sorting(vectors: Vectors, numbers: Array, queries: Vectors, k: int, l2: 
         keys.sort()
         best[query] = keys[:k]
     return best
+
+
+def _uploaded(values: Array) -> Array:
+    """`cupy.asarray` takes longer to set up pinned memory than a few queries take to copy."""
+    copy = cupy.empty(values.shape, values.dtype)
+    copy.set(values)
+    return copy
 
 
 def _groups_in_tile(vectors: int, queries: int) -> int:
