@@ -35,6 +35,19 @@ def gpu(request):
         pytest.skip("needs a GPU")
 
 
+@pytest.fixture
+def gpu_memory(gpu):
+    """`with gpu_memory(megabytes)` leaves only that much to allocate."""
+    import cupy
+
+    def limited(megabytes):
+        pool = cupy.cuda.MemoryPool()
+        pool.set_limit(megabytes * 2**20)
+        return cupy.cuda.using_allocator(pool.malloc)
+
+    return limited
+
+
 @pytest.fixture(scope="session", params=["cpu", "cuda"])
 def backend(request):
     if request.param == "cuda":

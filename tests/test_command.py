@@ -92,20 +92,30 @@ def test_a_write_that_fails_midway_leaves_the_old_output(tmp_path):
     assert (tmp_path / "old.npy").read_text() == "precious" and len(list(tmp_path.iterdir())) == 2
 
 
-def test_progress_shows_on_a_terminal_and_leaves_json_alone():
+def on_a_terminal(command, stream):
+    """What the command shows on that stream, and what it writes to the other."""
     screen, terminal = pty.openpty()
-    command = [*RANKD, "rank", EXAMPLE, "--json"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=terminal, env=environment(TERM="xterm")
-    ) as job:
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, stream: terminal}
+    with subprocess.Popen(command, env=environment(TERM="xterm"), **streams) as job:
         os.close(terminal)
         shown = b""
         with pytest.raises(OSError, match="Input/output"):  # how a terminal ends
             while True:
                 shown += os.read(screen, 4096)
-        assert json.load(job.stdout)["algorithm"] == "pagerank"
-    os.close(screen)
-    assert b"writing the results" in shown
+        os.close(screen)
+        return shown, (job.stdout or job.stderr).read()
+
+
+def test_progress_shows_on_a_terminal_and_leaves_json_alone():
+    shown, written = on_a_terminal([*RANKD, "rank", EXAMPLE, "--json"], "stderr")
+    assert b"writing the results" in shown and json.loads(written)["algorithm"] == "pagerank"
+
+
+def test_json_is_clean_on_the_terminal_that_open_mpi_gives():
+    """A first run makes Numba's errors as it compiles, and those would reset colours at exit."""
+    script = "from rankd.cli import main\ntry: main()\nfinally: import numba; numba.TypingError('')"
+    shown, _ = on_a_terminal([sys.executable, "-c", script, "rank", EXAMPLE, "--json"], "stdout")
+    assert json.loads(shown)["algorithm"] == "pagerank"
 
 
 def test_help_loads_no_heavy_library():

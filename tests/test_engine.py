@@ -182,19 +182,11 @@ def test_bad_settings(field, value):
 
 
 @pytest.mark.parametrize("megabytes", [1, 30, 60, 90])
-def test_too_little_gpu_memory_is_explained_and_loses_nothing(gpu, megabytes):
-    import cupy
-
-    graph, pool = workloads.generate("hubs-3m"), cupy.get_default_memory_pool()
-    engine = graphs.pagerank_engine("cuda", 0, graph["from"], graph["to"])
-    pool.free_all_blocks()
-    pool.set_limit(pool.total_bytes() + megabytes * 2**20)
-    try:
-        with pytest.raises(BackendError, match=r"too little free memory.*--backend cpu"):
-            engine.rank()
-    finally:
-        pool.set_limit(0)
-    assert (
-        engine.rank().root
-        == graphs.pagerank_engine("cpu", 0, graph["from"], graph["to"]).rank().root
-    )
+def test_too_little_gpu_memory_is_explained_and_loses_nothing(gpu_memory, megabytes):
+    graph = workloads.generate("hubs-3m")
+    links = graph["from"], graph["to"]
+    engine = graphs.pagerank_engine("cuda", 0, *links)
+    explained = pytest.raises(BackendError, match=r"too little free memory.*--backend cpu")
+    with gpu_memory(megabytes), explained:
+        engine.rank()
+    assert engine.rank().root == graphs.pagerank_engine("cpu", 0, *links).rank().root

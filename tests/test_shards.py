@@ -1,6 +1,7 @@
 """Real MPI processes on this host."""
 
 import ipaddress
+import re
 import signal
 import sys
 
@@ -41,7 +42,7 @@ def agree(shards, backends, transport):
         RANKD_DEBUG="1",
     )
     assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()[-1]
+    return re.findall(r"\d+ shards agree through \w+", done.stdout)[0]
 
 
 @pytest.mark.parametrize("shards", [2, 3, 4, 7])

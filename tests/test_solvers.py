@@ -102,22 +102,13 @@ def test_fgmres_that_cannot_finish_says_so(backend, asked, flag):
         )
 
 
-def test_a_basis_that_does_not_fit_is_refused(gpu):
-    import cupy
-
-    engine, pool = (
-        graphs.pagerank_engine("cuda", 2_000_000, [0], [1]),
-        cupy.get_default_memory_pool(),
-    )
+def test_a_basis_that_does_not_fit_is_refused(gpu_memory):
+    engine = graphs.pagerank_engine("cuda", 2_000_000, [0], [1])
     root = engine.rank().root
-    pool.free_all_blocks()
-    pool.set_limit(pool.total_bytes() + 200 * 2**20)
-    try:
+    with gpu_memory(300):
         with pytest.raises(BackendError, match="--solver power"):
             engine.rank(Settings(solver="fgmres"))
         assert engine.rank(Settings(solver="power")).root == root
-    finally:
-        pool.set_limit(0)
 
 
 def check_batch(engine, seed_sets, top, asked):

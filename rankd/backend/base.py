@@ -38,7 +38,10 @@ class Rows:
 
 @dataclass(frozen=True)
 class PageRankState:
-    """What a PageRank step uses beside the vector that it multiplies, all by slot."""
+    """What a PageRank step uses beside the vector that it multiplies, all by slot.
+
+    The vectors are all f64 or all f32. The arithmetic is f64.
+    """
 
     rank: Array  # updated in place
     out: Array  # each particle's out-weight

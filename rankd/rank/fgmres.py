@@ -3,7 +3,7 @@
 With P the link matrix and r the change that a power step makes to x, a cycle solves
 (I - d P) e = r roughly. Then x + e is a multiple of the answer, so dangling rank needs no sum
 within a cycle. Every cycle is followed by a power step, which proves the bound; so a poor cycle
-can cost time, but not accuracy. That also lets the basis be kept in f32.
+can cost time, but not accuracy. That also lets the basis and the preconditioner be f32.
 """
 
 import math
@@ -14,7 +14,7 @@ from rankd.backend.base import PageRankState
 from rankd.errors import BackendError
 from rankd.graph.input import Array
 from rankd.rank.dots import dots
-from rankd.rank.power import Power
+from rankd.rank.power import Power, Product
 from rankd.rank.watch import Watch, raised
 
 PRODUCTS_A_STEP = 6  # five power steps as the preconditioner, and one for the system
@@ -58,7 +58,7 @@ def _power_steps(power: Power, watch: Watch, count: int) -> None:
 
 
 class Basis:
-    """The Arnoldi vectors, which are stored unscaled, and their preconditioned forms."""
+    """The Arnoldi vectors and their preconditioned forms, both stored unscaled."""
 
     def __init__(self, power: Power) -> None:
         self._power, self._plan = power, power.walk.plan
@@ -69,8 +69,10 @@ class Basis:
             try:
                 vectors = self._backend.xp.empty((2 * self._length + 1, rows), np.float32)
                 self._v, self._z = self._backend.xp.empty((2, rows))
+                self._rough = Product(power.walk, np.float32)
+                self._out = power.walk.out.astype(np.float32)
             except MemoryError as error:
-                size = (8 * self._length + 20) * rows / 2**30
+                size = (8 * self._length + 32) * rows / 2**30
                 raise BackendError(
                     f"FGMRES needs {size:.3g} GiB more for its basis, which does not fit: "
                     "use --solver power, or more shards"
@@ -79,7 +81,7 @@ class Basis:
 
     def correct(self, start: Array, cut: float, most_steps: int) -> int:
         """Corrects `start`, from which the last power step was made. Gives the steps taken."""
-        residual, norms = self._power.rank - start, []
+        residual = self._power.rank - start
         (size,) = dots(
             self._plan, self._backend.xp.ones((1, len(start)), np.float32), abs(residual), 2
         )
@@ -93,27 +95,31 @@ class Basis:
             norms.append(column[-1])
             if not problem.add(column) or column[-1] < DEEPEST_CUT:
                 break
-        self._add(start, self._preconditioned, [size * factor for factor in problem.solution()])
+        factors = zip(problem.solution(), norms, strict=False)
+        self._add(start, self._preconditioned, [size * factor / norm for factor, norm in factors])
         return len(norms) - 1
 
     def _extend(self, norms: list[float]) -> list[float]:
         """One Arnoldi step, by classical Gram-Schmidt. Gives the Hessenberg column."""
         power, v, z, step = self._power, self._v, self._z, len(norms) - 1
-        v /= norms[step]
-        power.load(v)
+        vector, rough = self._arnoldi[step], self._preconditioned[step]
+        state = PageRankState(rough, self._out, vector, power.damping, measured=False)
         for _ in range(PRODUCTS_A_STEP - 1):
-            power.multiply(PageRankState(z, power.walk.out, v, power.damping, measured=False), 1.0)
-        self._backend.each("round_to_single", len(z), z, self._preconditioned[step])
-        power.load(z)
-        power.multiply(PageRankState(v, power.walk.out, z, -power.damping, measured=False), 1.0)
+            self._rough.multiply(state, 1.0)
+        power.product.count += PRODUCTS_A_STEP - 1
+        z[:], scale = rough, 1 / norms[step]
+        power.product.load(z)
+        state = PageRankState(v, power.walk.out, z, -power.damping * scale, measured=False)
+        power.product.multiply(state, scale)
         products = dots(self._plan, self._arnoldi[: step + 1], v, self._limit)
         column = [product / norm for product, norm in zip(products, norms, strict=True)]
         self._add(v, self._arnoldi, [-h / norm for h, norm in zip(column, norms, strict=True)])
         return [*column, self._store(step + 1, self._limit)]
 
     def _store(self, row: int, limit: int) -> float:
-        """Rounds the working vector into the basis, and gives its norm."""
-        self._backend.each("round_to_single", len(self._v), self._v, self._arnoldi[row])
+        """Rounds the working vector into the basis and the preconditioner. Gives its norm."""
+        vectors = self._v, self._out, self._arnoldi[row], self._rough.flow
+        self._backend.each("round_to_single", len(self._v), *vectors)
         return math.sqrt(dots(self._plan, self._arnoldi[row : row + 1], self._v, limit)[0])
 
     def _add(self, vector: Array, rows: Array, factors: list[float]) -> None:

@@ -16,11 +16,8 @@ def solve(
     teleport = None if seeds is None else weights.teleport_vector(plan, seeds)
     if plan.particles == 0:
         return Solution(plan.backend.xp.empty(0, np.uint64), iterations=0, products=0, bound=0.0)
-    power, watch, solver = (
-        Power(walk, settings.damping, teleport),
-        Watch(settings, progress),
-        "power",
-    )
+    power = Power(walk, settings.damping, teleport)
+    watch, solver = Watch(settings, progress), "power"
     while not watch.done():
         if settings.solver == "fgmres" or (settings.solver == "auto" and watch.crawling()):
             solver = "fgmres"
@@ -28,4 +25,4 @@ def solve(
         else:
             watch.record(power.step())
     values = plan.backend.take(power.rank, plan.slots).view(np.uint64)
-    return Solution(values, watch.steps, power.products, watch.bound, solver)
+    return Solution(values, watch.steps, power.product.count, watch.bound, solver)

@@ -48,25 +48,48 @@ class Walk:
         return (damping * from_limbs(*totals[:2]) + self._step_error) / (1 - damping) * drift
 
 
+class Product:
+    """The flow that the next product multiplies, and room for the one after it."""
+
+    def __init__(self, walk: Walk, dtype: type[np.floating]) -> None:
+        self._walk, self.count = walk, 0
+        self._flow, self._new = walk.plan.backend.xp.zeros((2, walk.plan.live + 1), dtype)
+
+    @property
+    def flow(self) -> Array:
+        """The shard's own part."""
+        return self._flow[: self._walk.plan.moving]
+
+    def load(self, vector: Array) -> None:
+        self._walk.plan.backend.xp.divide(vector, self._walk.divisors, out=self.flow)
+
+    def multiply(self, state: PageRankState, jump: float) -> Totals:
+        """state.rank = damping * P * (the loaded vector) + jump * teleport. That is then loaded."""
+        flow, new = self._flow, self._new
+        self._flow, self._new, self.count = new, flow, self.count + 1
+        return self._walk.plan.sweep(
+            flow, lambda rows: rows.pagerank_step(flow, new, state, jump), sum
+        )
+
+
 class Power:
     """A rank vector on its way to the answer, by slot."""
 
     def __init__(self, walk: Walk, damping: float, teleport: Array | None) -> None:
         self.walk, self.damping, plan = walk, damping, walk.plan
         self.rank = plan.backend.xp.full(plan.moving, walk.even)
-        self.products = 0
+        self.product = Product(walk, np.float64)
         self._state = PageRankState(self.rank, walk.out, teleport, damping)
-        self._flow, self._new = plan.backend.xp.zeros((2, plan.live + 1))
         self._dangling = walk.even_dangling
-        self.load(self.rank)
+        self.product.load(self.rank)
 
     def step(self) -> float:
         """Makes one step, and gives the bound on its result."""
         jump = teleported(self.damping, self._dangling)
         even = self._state.teleport is None
-        totals = self.multiply(self._state, jump * self.walk.even if even else jump)()
+        totals = self.product.multiply(self._state, jump * self.walk.even if even else jump)()
         self._dangling = from_limbs(*totals[2:])
-        return self.walk.bound(totals, self.damping, self.products)
+        return self.walk.bound(totals, self.damping, self.product.count)
 
     def restart(self, guess: Array) -> None:
         """Goes on from `guess`, without its negative part and scaled to a total of 1."""
@@ -78,20 +101,7 @@ class Power:
         (total,) = dots(plan, masks[:1], self.rank, limit=plan.particles)
         self.rank[:] = self.rank / total if total else self.walk.even
         (self._dangling,) = dots(plan, masks[1:], self.rank, limit=1)
-        self.load(self.rank)
-
-    def load(self, vector: Array) -> None:
-        """Makes `vector` the one that the next product multiplies."""
-        plan = self.walk.plan
-        plan.backend.xp.divide(vector, self.walk.divisors, out=self._flow[: plan.moving])
-
-    def multiply(self, state: PageRankState, jump: float) -> Totals:
-        """state.rank = damping * P * (the loaded vector) + jump * teleport. That is then loaded."""
-        flow, new = self._flow, self._new
-        self._flow, self._new, self.products = new, flow, self.products + 1
-        return self.walk.plan.sweep(
-            flow, lambda rows: rows.pagerank_step(flow, new, state, jump), sum
-        )
+        self.product.load(self.rank)
 
 
 def teleported(damping: float, dangling: float) -> float:

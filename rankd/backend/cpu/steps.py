@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import uint64 as u64
 
-from rankd.backend.base import HIGH_BITS, LOW_BITS, RUN
+from rankd.backend.base import HIGH_BITS, LOW_BITS, RUN, SMALLEST_SINGLE
 from rankd.backend.cpu.jit import AHEAD, kernel, prefetch
 from rankd.graph.input import Array
 
@@ -73,6 +73,11 @@ def _limbs(value: float) -> tuple[u64, u64]:
 
 
 @kernel
+def _stored(value: float, vector: Array) -> float:
+    return value if vector.itemsize == 8 or abs(value) >= SMALLEST_SINGLE else 0.0
+
+
+@kernel
 def pagerank(
     start: int,
     stop: int,
@@ -106,7 +111,8 @@ def pagerank(
                 change_high, change_low = change_high + high, change_low + low
                 high, low = _limbs(value if out[row] == 0 else 0.0)
                 dangling_high, dangling_low = dangling_high + high, dangling_low + low
-            rank[row], new[row] = value, (0.0 if out[row] == 0 else value / out[row])
+            rank[row] = _stored(value, rank)
+            new[row] = _stored(0.0 if out[row] == 0 else value / out[row], new)
     return change_high, change_low, dangling_high, dangling_low
 
 

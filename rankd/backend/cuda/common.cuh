@@ -31,6 +31,10 @@ struct Words {
     }
 };
 
+// `value` as an item of type T. GPUs flush the smallest f32 to 0, so CPUs are made to as well.
+template <class T>
+INLINE T stored(double value) { return sizeof(T) == 8 || fabs(value) >= SMALLEST_SINGLE ? value : 0.0; }
+
 INLINE int lane_id() { return threadIdx.x % WARP; }
 INLINE int warp_id() { return threadIdx.x / WARP; }
 INLINE i64 thread_number() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }

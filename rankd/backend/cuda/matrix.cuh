@@ -28,11 +28,12 @@ constexpr int RESIDENT_BLOCKS = 4;  // a processor, at least: this caps the regi
 // The matrix is read once a step, so it should not push the vector out of the caches.
 template <class T>
 INLINE T read_once(const T* address) { return __ldcs(address); }
-INLINE double read_often(const double* address) { return __ldg(address); }
+template <class T>
+INLINE double read_often(const T* address) { return __ldg(address); }
 
 // This lane's terms on the lines from `line`. Those from the `count`th on are 0.
-template <bool WEIGHTED = true>
-INLINE void load_terms(const Matrix& m, const double* vector, i64 line, int count,
+template <bool WEIGHTED = true, class T>
+INLINE void load_terms(const Matrix& m, const T* vector, i64 line, int count,
                        double (&terms)[BATCH]) {
     i64 first = line * WARP + lane_id();
     u32 columns[BATCH];
@@ -60,8 +61,8 @@ INLINE double add_batch(double sum, const double (&terms)[BATCH]) {
     return sum;
 }
 
-template <bool WEIGHTED = true>
-INLINE double sum_in_order(const Matrix& m, const double* vector, i64 line, int count) {
+template <bool WEIGHTED = true, class T>
+INLINE double sum_in_order(const Matrix& m, const T* vector, i64 line, int count) {
     double sum = 0, terms[BATCH];
     for (int done = 0; done < count; done += BATCH) {
         load_terms<WEIGHTED>(m, vector, line + done, count - done, terms);

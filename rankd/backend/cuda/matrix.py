@@ -63,11 +63,12 @@ class CudaMatrix(Matrix):
         )
         arguments = self._matrix, step, self._slice_sums, self._totals
         warps = self._hub_slices + blocks_for(self._narrow, SLICES_PER_WARP)
+        kind = f"f{8 * flow.itemsize}"
         for kernel, blocks in (
             (self._rows_kernel, self._wide + _warp_blocks(warps, PAGERANK_THREADS)),
-            ("pagerank_hubs", _warp_blocks(self._hubs, PAGERANK_THREADS)),
+            ("hubs", _warp_blocks(self._hubs, PAGERANK_THREADS)),
         ):
-            launch("matrix", kernel, blocks, *arguments, threads=PAGERANK_THREADS)
+            launch("matrix", f"{kernel}_{kind}", blocks, *arguments, threads=PAGERANK_THREADS)
         return self._sent_totals() if state.measured else list
 
     def batch_step(self, flow: Array, new: Array, state: BatchState) -> Totals:

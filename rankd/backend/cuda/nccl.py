@@ -25,14 +25,14 @@ class NcclLink:
 
     @contextmanager
     def swapping(self, outgoing: Sequence[Array], incoming: Sequence[Array]) -> Iterator[None]:
-        """Sends and receives an f64 array a shard, beside the kernels that the block launches."""
+        """Sends and receives an array a shard, beside the kernels that the block launches."""
         main, side, link = cupy.cuda.get_current_stream(), self._stream, self._communicator
         side.wait_event(main.record())
         nccl.groupStart()
         for move, arrays in (link.send, outgoing), (link.recv, incoming):
             for peer, array in enumerate(arrays):
                 if len(array):
-                    move(array.data.ptr, len(array), nccl.NCCL_FLOAT64, peer, side.ptr)
+                    move(array.data.ptr, array.nbytes, nccl.NCCL_UINT8, peer, side.ptr)
         nccl.groupEnd()
         yield
         main.wait_event(side.record())

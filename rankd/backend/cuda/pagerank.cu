@@ -1,6 +1,9 @@
 // A PageRank step. A row's terms are added in runs of RUN, and the runs are joined pairwise.
 // Adding 0 changes nothing, so padding a row to any length leaves its bits alone.
 
+using Sums = Span<double>;
+using Totals = Span<u64>;
+
 // Joins items pairwise as they come, like a binary counter.
 struct PairwiseSum {
     double waiting[32];
@@ -29,15 +32,17 @@ struct ExactSum {
     }
 };
 
-// What finishing a row takes beside its sum. It is read early, to arrive while the terms do.
+// What finishing a row takes beside its sum. Read after the sum, it takes several times as long.
 struct RowState {
     double rank, out, teleport;
 };
 
+// Vectors are of f64, or of f32 in FGMRES's preconditioner. The arithmetic is f64 either way.
+template <class T>
 struct PageRankStep {
-    const double* flow;
-    double *next, *rank;
-    const double *out, *teleport;
+    const T* flow;
+    T *next, *rank;
+    const T *out, *teleport;
     double damping, jump;
     i64 measured;
 
@@ -50,23 +55,20 @@ struct PageRankStep {
 struct RowTotals {
     ExactSum change, dangling;
 
-    INLINE void store(double value, RowState row, double* rank, double* next, bool measured) {
-        if (measured) {
-            change.add(fabs(value - row.rank));
-            if (row.out == 0) dangling.add(value);
-            // Both are positive. This holds the store back until the old rank has arrived: one
-            // that meets a read of the same address under way stalls the whole processor.
-            value = copysign(value, row.rank);
-        }
-        __stcs(rank, value);
-        *next = row.out == 0 ? 0.0 : value / row.out;
+    template <class T>
+    INLINE void store(double value, RowState row, T* rank, T* next, bool measured) {
+        if (measured) change.add(fabs(value - row.rank));
+        if (measured && row.out == 0) dangling.add(value);
+        __stcs(rank, stored<T>(value));
+        *next = stored<T>(row.out == 0 ? 0.0 : value / row.out);
     }
-    INLINE void finish(const PageRankStep& step, i64 slot, RowState row, double sum) {
+    template <class T>
+    INLINE void finish(const PageRankStep<T>& step, i64 slot, RowState row, double sum) {
         double value = sum * step.damping + row.teleport * step.jump;
         store(value, row, step.rank + slot, step.next + slot, step.measured);
     }
     // Atomics on one address queue up, so a block joins its totals first. All its threads must call this.
-    INLINE void publish(Span<u64> totals) const {
+    INLINE void publish(Totals totals) const {
         __shared__ u64 by_warp[PAGERANK_THREADS / WARP][4];
         u64 limbs[] = {change.high, change.low, dangling.high, dangling.low};
 #pragma unroll
@@ -80,8 +82,8 @@ struct RowTotals {
 };
 
 // Four warps sum a run each, and the first joins them.
-template <bool WEIGHTED>
-INLINE double sum_of_runs(const Matrix& m, const double* flow, i64 line, int width) {
+template <bool WEIGHTED, class T>
+INLINE double sum_of_runs(const Matrix& m, const T* flow, i64 line, int width) {
     static_assert(PAGERANK_THREADS == 4 * WARP, "the join below is of four runs");
     __shared__ double runs[2][4][WARP];  // two sets in turn, so that one barrier a round is enough
     PairwiseSum sum;
@@ -95,15 +97,15 @@ INLINE double sum_of_runs(const Matrix& m, const double* flow, i64 line, int wid
     return sum.total();
 }
 
-template <bool WEIGHTED>
-INLINE void wide_rows(const Matrix& m, const PageRankStep& step, i64 slice, RowTotals& totals) {
+template <bool WEIGHTED, class T>
+INLINE void wide_rows(const Matrix& m, const PageRankStep<T>& step, i64 slice, RowTotals& totals) {
     double sum = sum_of_runs<WEIGHTED>(m, step.flow, m.first_line(slice), m.width(slice));
     i64 slot = m.first_slot + m.row(slice);
     if (warp_id() == 0 && m.row(slice) < m.rows) totals.finish(step, slot, step.state(slot), sum);
 }
 
-template <bool WEIGHTED>
-INLINE void narrow_rows(const Matrix& m, const PageRankStep& step, i64 slice, RowTotals& totals) {
+template <bool WEIGHTED, class T>
+INLINE void narrow_rows(const Matrix& m, const PageRankStep<T>& step, i64 slice, RowTotals& totals) {
     if (m.row(slice) >= m.rows) return;
     i64 slot = m.first_slot + m.row(slice);
     RowState row = step.state(slot);
@@ -112,9 +114,8 @@ INLINE void narrow_rows(const Matrix& m, const PageRankStep& step, i64 slice, Ro
 }
 
 // Finishes all rows but the hubs, of which it sums each slice.
-template <bool WEIGHTED>
-INLINE void step_rows(const Matrix& m, const PageRankStep& step, Span<double> slice_sums,
-                      Span<u64> totals) {
+template <bool WEIGHTED, class T>
+INLINE void step_rows(const Matrix& m, const PageRankStep<T>& step, Sums slice_sums, Totals totals) {
     RowTotals rows;
     if (blockIdx.x < m.wide_slices) {
         wide_rows<WEIGHTED>(m, step, blockIdx.x, rows);
@@ -130,18 +131,9 @@ INLINE void step_rows(const Matrix& m, const PageRankStep& step, Span<double> sl
     if (step.measured) rows.publish(totals);
 }
 
-KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
-weighted_rows(Matrix m, PageRankStep step, Span<double> slice_sums, Span<u64> totals) {
-    step_rows<true>(m, step, slice_sums, totals);
-}
-
-KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
-unweighted_rows(Matrix m, PageRankStep step, Span<double> slice_sums, Span<u64> totals) {
-    step_rows<false>(m, step, slice_sums, totals);
-}
-
 // A warp a hub.
-KERNEL pagerank_hubs(Matrix m, PageRankStep step, Span<double> slice_sums, Span<u64> totals) {
+template <class T>
+INLINE void step_hubs(const Matrix& m, const PageRankStep<T>& step, Sums slice_sums, Totals totals) {
     RowTotals rows;
     FOR_EACH_WARP(hub, 0, m.hubs) {
         PairwiseSum sum;
@@ -153,4 +145,32 @@ KERNEL pagerank_hubs(Matrix m, PageRankStep step, Span<double> slice_sums, Span<
         if (lane_id() == 0) rows.finish(step, slot, step.state(slot), sum.total());
     }
     if (step.measured) rows.publish(totals);
+}
+
+KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
+weighted_rows_f64(Matrix m, PageRankStep<double> step, Sums slice_sums, Totals totals) {
+    step_rows<true>(m, step, slice_sums, totals);
+}
+
+KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
+weighted_rows_f32(Matrix m, PageRankStep<float> step, Sums slice_sums, Totals totals) {
+    step_rows<true>(m, step, slice_sums, totals);
+}
+
+KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
+unweighted_rows_f64(Matrix m, PageRankStep<double> step, Sums slice_sums, Totals totals) {
+    step_rows<false>(m, step, slice_sums, totals);
+}
+
+KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
+unweighted_rows_f32(Matrix m, PageRankStep<float> step, Sums slice_sums, Totals totals) {
+    step_rows<false>(m, step, slice_sums, totals);
+}
+
+KERNEL hubs_f64(Matrix m, PageRankStep<double> step, Sums slice_sums, Totals totals) {
+    step_hubs(m, step, slice_sums, totals);
+}
+
+KERNEL hubs_f32(Matrix m, PageRankStep<float> step, Sums slice_sums, Totals totals) {
+    step_hubs(m, step, slice_sums, totals);
 }

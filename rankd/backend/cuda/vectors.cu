@@ -1,8 +1,13 @@
 // FGMRES's loops over dense vectors. `rows` holds f32 vectors of `count` items, end to end.
 
-KERNEL round_to_single(i64 count, Span<double> vector, Span<float> single) {
+KERNEL round_to_single(i64 count, Span<double> vector, Span<float> out, Span<float> single,
+                       Span<float> flow) {
     Stretch items(count);
-    FOR_EACH(k, items) vector[k] = single[k] = fabs(vector[k]) >= SMALLEST_SINGLE ? vector[k] : 0.0;
+    FOR_EACH(k, items) {
+        double value = single[k] = stored<float>(vector[k]);
+        vector[k] = value;
+        flow[k] = stored<float>(out[k] == 0 ? 0.0 : value / out[k]);
+    }
 }
 
 KERNEL add_multiples(i64 count, Span<double> vector, Span<float> rows, Span<double> factors) {
