@@ -13,7 +13,7 @@ from rankd.formats.rows import quote
 from rankd.graph.input import Array
 from rankd.graph.names import ABSENT
 from rankd.service import limits
-from rankd.service.errors import ChainOnlyError
+from rankd.service.errors import ChainOnlyError, LimitError
 from rankd.service.ledger import Ledger
 from rankd.service.limits import Quota
 from rankd.service.shards import Shard, Shards
@@ -98,7 +98,13 @@ class VectorStore:
         most, before = len(numbers), _peak_bytes(self.space, self._most)
         if not fresh:
             most = max(self._most, self.count + self._call(Shard.new_vectors, numbers))
-        self._ledger.set_aside(max(before, _peak_bytes(space, most)))
+        try:
+            self._ledger.set_aside(needed := max(before, _peak_bytes(space, most)))
+        except LimitError:
+            raise LimitError(
+                f"{most:,} vectors would need about {needed / 2**30:.3g} GiB, more than the graph "
+                "leaves: use a smaller --dtype, add shards or memory, or set --memory"
+            ) from None
         used = False
         try:
             self._call(Shard.make_room, numbers, space if fresh else None)
