@@ -14,7 +14,6 @@ spec:
       labels: *labels
     spec:
       automountServiceAccountToken: false
-      enableServiceLinks: false # they would set RANKD_ variables, which rankd reads as flags
       terminationGracePeriodSeconds: 120
       securityContext:
         fsGroup: 10001

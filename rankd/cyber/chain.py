@@ -23,4 +23,4 @@ class Chain(Protocol):
         """Asked of well-formed addresses that have made no link."""
 
     def report(self) -> dict[str, Any]:
-        """`chain`, `height`, `node_height`, and the last audited `windows`, oldest first."""
+        """What `rankd audit --json` prints, for the last few windows."""

@@ -7,7 +7,7 @@ import { code, count, element, facts, fetched, note, particles, show, table, war
 const REFRESH_MS = 2000;
 const VERDICTS = {
   match: { tone: "good", meaning: "" },
-  mismatch: { tone: "bad", meaning: "The node's tree differs." },
+  mismatch: { tone: "bad" },
   "count-only": { tone: "unsure", meaning: "The node hashes zeros: the ranks are not checked." },
   pending: { tone: "", meaning: "The node has no result yet." },
 };
@@ -45,11 +45,16 @@ function shardsView(shards) {
   return [table({ ...columns, "Bytes a step": "number" }, rows)];
 }
 
-function verdictRow({ height, root, verdict, detail }) {
+function findings(agrees, differs) {
+  const line = (title, list) => element("div", {}, `${title}: ${list.join("; ") || "nothing"}.`);
+  return element("div", {}, line("Differs", differs), line("Agrees", agrees));
+}
+
+function verdictRow({ height, root, verdict, agrees, differs }) {
   const { tone, meaning } = VERDICTS[verdict];
   const badge = element("span", { class: `badge ${tone}` }, verdict);
   const shortRoot = element("code", { title: root }, `${root.slice(0, 16)}…`);
-  return [count(height), badge, shortRoot, detail || meaning];
+  return [count(height), badge, shortRoot, meaning ?? findings(agrees, differs)];
 }
 
 function heightsView([chain, height, nodeHeight]) {

@@ -23,7 +23,7 @@ from rankd.service.metrics import Metrics
 log = logging.getLogger("rankd")
 
 THREADS = limits.WRITES + limits.SUBSCRIBERS + limits.WAITERS + limits.DOWNLOADS
-THREADS += limits.READERS
+THREADS += limits.QUERIES + limits.READERS
 CALLS = 4096  # under way or waiting for a thread
 GRACE_SECONDS = 5.0
 OPTIONS = (

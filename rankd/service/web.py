@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import socket
 import ssl
 import threading
@@ -13,8 +14,10 @@ from socketserver import ThreadingTCPServer
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import parse_qsl, unquote
 
-from rankd.errors import RankdError
+from rankd.errors import RankdError, explain
 from rankd.service.access import Access, Address, is_loopback
+
+log = logging.getLogger("rankd")
 
 CONNECTIONS = 128
 OPEN_PATH = "/readyz"  # probes need no token
@@ -92,7 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        path, _, query = self.path.partition("?")
+        path, _, query = self.path.encode("latin-1").decode(errors="replace").partition("?")
         page = self._page(path, query)
         self.send_response_only(page.status)
         content = {"Content-Type": page.type, "Content-Length": str(len(page.body))}
@@ -111,7 +114,11 @@ class _Handler(BaseHTTPRequestHandler):
             return Page(b"the token is missing or wrong\n", HTTPStatus.UNAUTHORIZED)
         if self._misdirected():
             return Page(b"ask for this page by a loopback address\n", HTTPStatus.FORBIDDEN)
-        return self.server.page(path, query)
+        try:
+            return self.server.page(path, query)
+        except Exception as error:
+            log.exception("page failed", extra={"cause": explain(error)})
+            return Page(f"{explain(error)}\n".encode(), HTTPStatus.INTERNAL_SERVER_ERROR)
 
     def _authorization(self) -> str:
         """A browser can send the token only as a password."""
