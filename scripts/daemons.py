@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import psutil
 
+from rankd.chain.report import audit_document, fetch_audit
 from rankd.client import Client
 
 RANKD = (sys.executable, "-m", "rankd")
@@ -88,3 +89,18 @@ class Daemon:
 
     def events(self):
         return [json.loads(line) for line in self.errors().splitlines()]
+
+
+class Follower(Daemon):
+    COMMAND = "follow"
+
+    def __init__(self, data, node, *flags, **options):
+        super().__init__(data, "--node", node, *flags, **options)
+
+    def audit(self):
+        """What `rankd audit --json` prints."""
+        return audit_document(fetch_audit(self.client, 1000))
+
+
+class Delegate(Daemon):
+    COMMAND = "delegate"

@@ -1,11 +1,12 @@
 """The rankd command. Heavy libraries load only once a command runs."""
 
+import os
 import signal
 import sys
 
 import typer
 
-from rankd.cli import rank, reads, serve, transfer
+from rankd.cli import follow, rank, reads, serve, similar, transfer
 from rankd.cli.terminal import report_failure
 from rankd.errors import explain
 
@@ -20,6 +21,8 @@ for command in (
     *(serve.serve, transfer.push, reads.window, reads.root, reads.watch, reads.status),
     *(reads.top, reads.links, reads.prove, reads.verify, transfer.export),
     *(transfer.backup, serve.restore),
+    *(follow.follow, follow.audit, follow.delegate),
+    *(similar.similar, similar.embed, similar.like),
 ):
     app.command()(command)
 
@@ -31,6 +34,8 @@ def rankd() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
+    # Numba's colours would write to standard output at exit, after the JSON.
+    os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
     try:
         app(prog_name="rankd")
     except Exception as error:

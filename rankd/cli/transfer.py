@@ -70,7 +70,7 @@ def export(
 
     if file.suffix.lower() != ".npz":
         raise InputError(f"an export is an .npz file, so {file} must end in .npz")
-    with _output(file) as output:
+    with output_file(file) as output:
         window, arrays = client.export()
         np.savez(output, **arrays)
     command = f"rankd rank {file} --damping {window.damping} --tolerance {window.tolerance}"
@@ -90,7 +90,7 @@ def backup(
 
     if (file.parent / folder.STORE).exists() and file.name.startswith(folder.STORE):
         raise InputError(f"{file} would write over a store: choose another name")
-    with _output(file) as output:
+    with output_file(file) as output:
         Path(output.name).chmod(0o600)
         size = sum(map(output.write, client.backup()))
         output.flush()
@@ -99,7 +99,7 @@ def backup(
 
 
 @contextmanager
-def _output(path: Path) -> Iterator[IO[bytes]]:
+def output_file(path: Path) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all."""
     from rankd.formats.write import check_place, replacing
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rankd.errors import InputError
+from rankd.formats.chain_export import ExportReader, is_export
 from rankd.formats.options import ReadOptions
 from rankd.formats.read_npz import NpzReader
 from rankd.formats.read_tables import TableReader
@@ -24,12 +25,15 @@ def read_graph(
 
 def open_reader(
     paths: Sequence[Path], options: ReadOptions, part: int = 0, parts: int = 1
-) -> NpzReader | TableReader:
+) -> NpzReader | TableReader | ExportReader:
     files = expand(paths)
     if not files:
         raise InputError("there is no file to read")
-    if [*files, options.stakes, options.vertices, options.personalize].count(STDIN) > 1:
+    lists = options.stakes, options.vertices, options.personalize, options.queries
+    if [*files, *lists].count(STDIN) > 1:
         raise InputError("standard input can be read only once")
+    if len(files) == 1 and is_export(files[0]):
+        return ExportReader(files[0], options, part)
     archives = [file.suffix.lower() == ".npz" for file in files]
     if any(archives) and not all(archives):
         raise InputError(".npz files cannot be mixed with files of other kinds")

@@ -14,7 +14,9 @@ from http import HTTPStatus
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from rankd import cyber, page
 from rankd.cluster.base import Cluster
+from rankd.cyber.chain import Chain
 from rankd.errors import InputError
 from rankd.formats.limits import usable_memory
 from rankd.service import api, logs, memory
@@ -72,12 +74,18 @@ class Daemon:
         _claim(store, self.COMMAND)
         self._ledger = ledger = Ledger(store, _capacity(shards, config))
         ranker = Ranker(store, shards, ledger.particles, config.max_iterations)
+        self._chain: Chain | None = None
         self._windows = windows = self._resume(config, ranker)
         calls = api.Api(store, ledger, windows, shards, self._metrics, int(config.max_queued * GIB))
         self._rpc.add(api.SERVICE, calls, api.GUARDED)
+        cyber.serve(
+            self._rpc, self._web, cyber.Sources(store, ledger, windows, shards, self._chain)
+        )
+        if self._web:
+            page.serve(self._web, calls, store, lambda: windows.trouble, self._chain)
         self._metrics.watch("sequence", "The last write stored", lambda: store.state.sequence)
         self._metrics.watch("store_bytes", "The store's size on disk", lambda: store.size)
-        self._metrics.watch("ready", "0 when windows fail or stall", lambda: not windows.trouble)
+        self._metrics.watch("ready", "1 when ranks are current", lambda: not windows.trouble)
 
     def run(self) -> None:
         memory.give_back()
@@ -90,8 +98,7 @@ class Daemon:
                     self._rpc.show_ready(not self._windows.trouble)
                     self._store.tidy()
             finally:
-                self._shards.interrupt()
-                self._windows.stop()
+                self._stop_work()
                 self._rpc.stop()
             ranking.result()
 
@@ -107,8 +114,13 @@ class Daemon:
         """Makes windows, on a thread of its own, until the daemon stops."""
         self._windows.run()
 
+    def _stop_work(self) -> None:
+        self._shards.interrupt()
+        self._windows.stop()
+
     def _open_ports(self) -> None:
         self._rpc.start()
+        self._rpc.show_ready(not self._windows.trouble)
         line = f"rankd listening on {self._rpc.address}"
         if web := self._web:
             web.pages |= {"/metrics": self._metrics_page, OPEN_PATH: self._ready_page}

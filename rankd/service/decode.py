@@ -74,7 +74,7 @@ def _link_rows(kind: Kind, rows: Sequence[pb.Link]) -> Change:
 
 
 def _link_columns(kind: Kind, links: pb.Links) -> Change:
-    weights = _numbers(links.weights, "<f8", "weights")
+    weights = numbers(links.weights, "<f8", "weights")
     return Change(
         kind,
         _column(links.sources, "sources"),
@@ -90,7 +90,7 @@ def _stakes(stakes: pb.Stakes) -> Change:
         amounts = np.array([row.amount for row in stakes.rows], np.uint64)
     else:
         neurons = _column(stakes.neurons, "neurons")
-        amounts = _numbers(stakes.amounts, "<u8", "amounts")
+        amounts = numbers(stakes.amounts, "<u8", "amounts")
     checks.same_length(neurons=neurons, amounts=amounts)
     return Change(Kind.SET_STAKES, neurons=neurons, stakes=amounts)
 
@@ -115,12 +115,12 @@ def _column(column: pb.Column, what: str, listed: bool = False) -> Ids:
         case "decimals" if listed:
             return Ids("decimals", range(column.decimals))
         case "indexes" | "numbers" if not listed:
-            return Ids(form, _numbers(getattr(column, form), "<u4", what))
+            return Ids(form, numbers(getattr(column, form), "<u4", what))
     wanted = "names or decimals" if listed else "names, indexes or numbers"
     raise InputError(f"the {what} must be given as {wanted}")
 
 
-def _numbers(data: bytes, dtype: str, what: str) -> Array:
+def numbers(data: bytes, dtype: str, what: str) -> Array:
     size = np.dtype(dtype).itemsize
     if len(data) % size:
         raise InputError(f"the {what} take {size} bytes each, but {len(data)} bytes were sent")
@@ -134,7 +134,7 @@ def _names(names: Sequence[str], what: str) -> Ids:
 
 
 def _packed_names(names: pb.PackedNames, what: str) -> Strings:
-    text, lengths = names.text, _numbers(names.lengths, "<u4", f"lengths of the {what}")
+    text, lengths = names.text, numbers(names.lengths, "<u4", f"lengths of the {what}")
     _check_lengths(lengths, what)
     if (total := int(lengths.sum())) != len(text):
         raise InputError(

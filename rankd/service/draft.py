@@ -3,8 +3,7 @@
 import pickle
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from tempfile import SpooledTemporaryFile
+from contextlib import contextmanager
 from typing import IO, Any
 
 from google.protobuf.message import DecodeError
@@ -14,10 +13,9 @@ from rankd.service import limits
 from rankd.service.changes import Change, Kind
 from rankd.service.decode import Listing, decode
 from rankd.service.limits import Quota
+from rankd.service.spool import spooled
 from rankd.service.store import Store
 from rankd.v1 import rankd_pb2 as pb
-
-IN_MEMORY = 8 << 20  # bytes of a batch; the rest goes to a nameless file beside the store
 
 
 class Draft:
@@ -100,11 +98,9 @@ class Draft:
 @contextmanager
 def received(messages: Iterable[bytes], store: Store, queued: Quota) -> Iterator[Draft]:
     """The whole of a batch, which counts against `queued` until the block ends."""
-    folder = str(store.path.parent)
-    with store.disk_errors(), ExitStack() as stack:
-        draft = Draft(stack.enter_context(SpooledTemporaryFile(IN_MEMORY, dir=folder)))
-        for message in messages:
-            stack.enter_context(queued.taken(len(message)))
+    with spooled(messages, store, queued) as (spool, counted):
+        draft = Draft(spool)
+        for message in counted:
             draft.take(message)
         if draft.commit is None:  # gRPC may report a broken stream as one that ended
             raise InputError("the stream ended with no commit, so nothing was stored")

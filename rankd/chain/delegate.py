@@ -1,0 +1,172 @@
+"""`rankd delegate`: ranks what a node hands over. Each answer depends on its input alone."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from rankd.chain.checkpoint import Checkpoint, Freeze
+from rankd.chain.errors import ChainError
+from rankd.chain.history import History, Holding, Step
+from rankd.chain.v1 import chain_pb2 as pb
+from rankd.chain.windows import ChainWindows
+from rankd.errors import ConvergenceError, InputError
+from rankd.formats.labels import Counted
+from rankd.graph import checks
+from rankd.graph.input import Array
+from rankd.rank.settings import Settings
+from rankd.service.config import Config
+from rankd.service.daemon import GIB, Daemon
+from rankd.service.decode import numbers
+from rankd.service.errors import WindowError
+from rankd.service.ledger import Ledger
+from rankd.service.limits import Quota
+from rankd.service.ranker import Ranker
+from rankd.service.shards import Shards
+from rankd.service.store import Store
+from rankd.service.windows import Present, Windows
+
+log = logging.getLogger("rankd")
+
+DELEGATE = pb.DESCRIPTOR.services_by_name["Delegate"]
+
+
+@dataclass(frozen=True)
+class Handed:
+    """One stream, joined and checked."""
+
+    input: pb.Input
+    sources: Array
+    targets: Array
+    accounts: list[str]  # of the links, each once
+    owners: Array  # each link's place in `accounts`
+    holdings: dict[str, Holding]
+    digest: str
+
+
+class Delegate:
+    def __init__(self, store: Store, ledger: Ledger, history: History, queued_bytes: int) -> None:
+        self._store, self._ledger, self._history = store, ledger, history
+        self._queued = Quota(queued_bytes, "bytes of input not yet stored (--max-queued)")
+        self._lock = threading.Lock()
+
+    def rank_height(self, messages: Iterator[bytes], present: Present) -> pb.RankHeightResponse:
+        with ExitStack() as stack:
+            parts = []
+            for message in messages:
+                stack.enter_context(self._queued.taken(len(message)))
+                parts.append(message)
+            handed = _joined(parts)
+            with self._lock:
+                try:
+                    record = self._store.window(self._ranked(handed).newest)
+                except (ChainError, ConvergenceError) as error:
+                    raise WindowError(str(error)) from error
+        assert record is not None
+        return pb.RankHeightResponse(
+            subtree_roots=record.subtree_roots,
+            root=record.head.root,
+            window=record.head.number,
+            links=record.links,
+        )
+
+    def get_heights(self, request: pb.GetHeightsRequest, present: Present) -> pb.Heights:
+        heights = [checkpoint.height for checkpoint in self._history.since(1)]
+        return pb.Heights(chain_id=self._history.chain, heights=heights)
+
+    def _ranked(self, handed: Handed) -> Checkpoint:
+        history, asked = self._history, handed.input
+        history.claim(asked.chain_id)
+        before = self._at(asked.height)
+        if not (before and before.digest == handed.digest):
+            self._apply(handed, self._base(asked))
+        elif not before.due:
+            return before
+        history.rank_if_due()
+        return history.last
+
+    def _at(self, height: int) -> Checkpoint | None:
+        found = self._history.before(height + 1)
+        return found if found and found.height == height else None
+
+    def _base(self, asked: pb.Input) -> Checkpoint:
+        base = self._at(asked.base_height) if asked.base_height else Checkpoint()
+        if base is None:
+            raise WindowError(
+                f"there is no input of height {asked.base_height} to build on: "
+                "choose one from GetHeights, or send the whole graph"
+            )
+        if asked.particles < base.particles:
+            raise InputError(f"height {base.height} already had {base.particles:,} particles")
+        self._ledger.check_fit("cyberrank", 0, asked.particles, 0)
+        return base
+
+    def _apply(self, handed: Handed, base: Checkpoint) -> None:
+        history, asked = self._history, handed.input
+        if base.height != history.last.height:
+            log.warning("going back", extra={"height": history.last.height, "to": base.height})
+            history.rewind(base)
+        with history.step() as step:
+            self._add(handed, step)
+            due = Freeze(0, asked.damping, asked.tolerance)
+            step.result = replace(
+                base, height=asked.height, digest=handed.digest, due=due, in_effect=base.newest
+            )
+
+    def _add(self, handed: Handed, step: Step) -> None:
+        step.number(Counted().take(np.arange(step.particles, handed.input.particles)))
+        step.add_links(handed.sources, handed.targets, handed.accounts, handed.owners)
+        step.set_holdings(handed.holdings)
+
+
+def _joined(parts: list[bytes]) -> Handed:
+    try:
+        requests = [pb.RankHeightRequest.FromString(part) for part in parts]
+    except DecodeError:
+        raise InputError("a message is not a well-formed RankHeightRequest") from None
+    if [request.HasField("input") for request in requests] != [False] * len(parts[1:]) + [True]:
+        raise InputError("the last message, and no other, must have the input")
+    asked = _checked(requests[-1].input)
+    sources, targets, accounts = (
+        np.concatenate([numbers(getattr(request, name), kind, name) for request in requests])
+        for name, kind in (("sources", "<u4"), ("targets", "<u4"), ("accounts", "<u8"))
+    )
+    checks.same_length(sources=sources, targets=targets, accounts=accounts)
+    if len(sources) and (highest := max(sources.max(), targets.max())) >= asked.particles:
+        raise InputError(f"a link has particle {highest}, but there are {asked.particles:,}")
+    held = {str(n.account): Holding(n.stake, n.degree) for r in requests for n in r.neurons}
+    accounts, owners = np.unique(accounts, return_inverse=True)
+    names = [str(account) for account in accounts.tolist()]
+    if missing := [name for name in names if name not in held]:
+        raise InputError(f"account {missing[0]} has a new link, so give its stake and degree")
+    digest = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+    return Handed(asked, sources, targets, names, owners, held, digest)
+
+
+def _checked(asked: pb.Input) -> pb.Input:
+    if not (asked.chain_id.isprintable() and 1 <= len(asked.chain_id) <= 128):
+        raise InputError("give a chain_id of 1 to 128 characters")
+    if not asked.base_height < asked.height < 2**62:
+        raise InputError(f"height {asked.height} cannot follow height {asked.base_height}")
+    Settings(asked.damping, asked.tolerance)
+    return asked
+
+
+class DelegateDaemon(Daemon):
+    COMMAND = "delegate"
+
+    def __init__(self, config: Config, shards: Shards, stack: ExitStack) -> None:
+        super().__init__(config, shards, stack)
+        calls = Delegate(self._store, self._ledger, self._history, int(config.max_queued * GIB))
+        self._rpc.add(DELEGATE, calls, guarded={"RankHeight"})
+
+    def _resume(self, config: Config, ranker: Ranker) -> Windows:
+        windows = ChainWindows(self._store, ranker, self._shards, config.keep, self._metrics)
+        self._history = history = History(self._store, self._ledger, windows)
+        self._metrics.watch("chain_height", "The last input's", lambda: history.last.height)
+        return windows

@@ -1,0 +1,26 @@
+"""Why the follower cannot go on."""
+
+from rankd.errors import RankdError
+
+START_OVER = "start in a new folder with --export, from `cyber export` at a recent height"
+
+
+class NodeError(RankdError):
+    """The node gave no usable answer. It may later."""
+
+
+class ChainError(RankdError):
+    """Asking again will not help, so the follower stops."""
+
+
+class PrunedError(ChainError):
+    def __init__(self, height: int) -> None:
+        super().__init__(
+            f"the node has pruned its state at height {height}: have it keep at least 100 states "
+            "(pruning-keep-recent in app.toml), then restart rankd"
+        )
+        self.height = height
+
+
+class DivergedError(ChainError):
+    """The node counts other particles or links than its events gave."""

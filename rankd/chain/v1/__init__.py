@@ -1,0 +1,1 @@
+"""Generated from proto/rankd/chain/v1 by scripts/make-stubs."""
