@@ -21,6 +21,7 @@ from rankd.graph import checks
 from rankd.graph.csr import Csr
 from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
 from rankd.graph.resident import Batch, Graph
+from rankd.graph.room import Room
 from rankd.merkle.tree import Tree
 from rankd.rank import pagerank, queries
 from rankd.rank.cyberrank import Cyberrank
@@ -44,6 +45,7 @@ class Engine:
             self.cluster.attach(self.backend)
             self._graph = Graph(self.backend, self.cluster, by_neuron=algorithm == "cyberrank")
             self._stakes = self.backend.xp.zeros(0, np.uint64)
+        self._room = Room(self.backend, self.cluster, algorithm)
         self._degrees: Array | None = None
         self._solver: Cyberrank | Walk | None = None  # kept until anything changes
         self._seconds: dict[str, float] = defaultdict(float)  # since the last window
@@ -73,7 +75,7 @@ class Engine:
                     if len(batch):
                         raise InputError("cyberrank needs the neuron of each link")
                     batch = Batch(NOTHING, NOTHING, NOTHING)
-            self._graph.grow(*map(max, zip(*self.cluster.share(counts), strict=True)))
+            self._make_room(batch, *counts)
             self._graph.add(batch)
 
     def remove_links(self, sources: Any, targets: Any, neurons: Any = None) -> None:
@@ -119,6 +121,7 @@ class Engine:
     def load(self, graph: GraphInput) -> None:
         """Adds all that a reader gives. Stakes and degrees are the leader's."""
         self.grow(max(self.cluster.share(graph.particles)))
+        self._room.check(graph.stated_links, self.particles, graph.stated_weights)
         while True:
             with self._phase("read"), self.cluster.agreed():
                 links = next(graph.batches, None)
@@ -167,6 +170,16 @@ class Engine:
         self._require("pagerank", "personalised queries")
         with self.backend.active():
             return cast(Walk, self._prepared())
+
+    def _make_room(self, batch: Batch, particles: int, neurons: int) -> None:
+        """Grows the graph to what any shard's batch implies, unless that cannot fit."""
+        csr = self._graph.csr
+        tagged = batch.tags is not None or csr.tags is not None
+        facts = np.array(self.cluster.share((len(batch), csr.links, particles, neurons, tagged)))
+        new, held = facts[:, :2].sum(axis=0).tolist()
+        particles, neurons, tagged = facts[:, 2:].max(axis=0).tolist()
+        self._room.check(max(new, held), max(particles, self.particles), tagged)
+        self._graph.grow(particles, neurons)
 
     def _prepared(self) -> Cyberrank | Walk:
         if self._solver is None:

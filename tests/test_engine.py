@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankd import BackendError, Engine, InputError, Settings
+from rankd.formats.options import ReadOptions
+from rankd.formats.read import read_graph
 from rankd.merkle.proof import verify
 from scripts import workloads
 from tests import graphs, reference
@@ -190,3 +192,16 @@ def test_too_little_gpu_memory_is_explained_and_loses_nothing(gpu_memory, megaby
     with gpu_memory(megabytes), explained:
         engine.rank()
     assert engine.rank().root == graphs.pagerank_engine("cpu", 0, *links).rank().root
+
+
+def test_a_graph_that_cannot_fit_is_refused_before_it_is_built(backend, monkeypatch, tmp_path):
+    engine, ends = Engine("pagerank", backend), np.zeros(2**23, np.uint32)
+    monkeypatch.setattr(type(engine.backend), "memory", 2**25)
+    np.savez_compressed(tmp_path / "graph.npz", **{"from": ends, "to": ends, "weight": ends})
+    graph = read_graph([tmp_path / "graph.npz"], ReadOptions())
+    with pytest.raises(BackendError, match=r"8,388,608 links .* at least 0.25 GiB .* 11 shards"):
+        engine.load(graph)
+    assert len(next(graph.batches)) > 0
+    with pytest.raises(BackendError, match=r"at least 0.09 GiB .* 0.03: run 4 shards"):
+        engine.add_links(ends, ends)
+    assert engine.rank().particles == 0

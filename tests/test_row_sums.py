@@ -29,7 +29,9 @@ def matrix_of(backend, rows):
     sizes = np.bincount([length_class(length) for length in lengths], minlength=LENGTH_CLASSES)
     layout = Rows(backend.upload(offsets), backend.upload(order), 0, sizes)
     columns = backend.xp.zeros(sum(lengths), np.uint32)
-    return backend.matrix(layout, columns, backend.upload(np.concatenate(rows)), len(rows))
+    matrix = backend.matrix(layout, columns, len(rows))
+    matrix.weigh(backend.upload(np.concatenate(rows)))
+    return matrix
 
 
 @pytest.fixture(params=TERMS)

@@ -68,6 +68,10 @@ class Matrix(ABC):
     """Rows laid out for the product. Two steps may be under way, and run in the order started."""
 
     @abstractmethod
+    def weigh(self, weights: Array) -> None:
+        """Gives the links these CSR-ordered weights in place of 1."""
+
+    @abstractmethod
     def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> Totals:
         """new = (the row's terms, added strictly in order) * damping + corrected.
 
@@ -95,6 +99,11 @@ class Backend(ABC):
     @abstractmethod
     def description(self) -> str:
         """The hardware in use, for people."""
+
+    @property
+    @abstractmethod
+    def memory(self) -> int:
+        """The device's bytes, free or not."""
 
     @abstractmethod
     def active(self) -> AbstractContextManager[None]:
@@ -135,8 +144,8 @@ class Backend(ABC):
         """totals[index[k]] = max(itself, amounts[k]), in u64."""
 
     @abstractmethod
-    def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
-        """Lays out `rows` from CSR-ordered arrays. Columns past slot `spare` read that slot."""
+    def matrix(self, rows: Rows, columns: Array, spare: int) -> Matrix:
+        """Lays out `rows` from CSR-ordered columns. Those past slot `spare` read that slot."""
 
     @abstractmethod
     def dots(self, rows: Array, vector: Array, scale: float) -> Array:

@@ -29,6 +29,8 @@ class NpzReader:
         algorithm = options.choose_algorithm(any("stakes" in each for each in self.archives))
         self.graph = GraphInput(algorithm, self._batches())
         self.keys = self._choose_keys()
+        self.graph.stated_links = sum(archive.links for archive in self.archives)
+        self.graph.stated_weights = "weight" in self.keys
         if others := self.archives[0].others:
             self.graph.notes.append(f"{paths[0]}: ignored {', '.join(map(quote, others[:5]))}")
         self.staked: Array | None = None  # by neuron number, if not every one has a stake

@@ -42,4 +42,6 @@ class GraphInput:
     degrees: Array | None = None
     seeds: Seeds | None = None  # the personalisation
     queries: dict[str, Seeds] = field(default_factory=dict)  # many of them, by name
+    stated_links: int = 0  # of all shards, if known before they are read
+    stated_weights: bool = False
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user

@@ -40,12 +40,17 @@ class Plan:
             offsets, order[edge : self.moving], edge, sizes[LENGTH_CLASSES:][::-1]
         )
 
-    def lay_out(self, columns: Array, weights: Array | None) -> None:
-        """Builds the matrices from CSR-ordered columns and weights."""
+    def lay_out(self, columns: Array) -> None:
+        """Builds the matrices from CSR-ordered columns."""
         self._inner, self._edge = (
-            [self.backend.matrix(rows, columns, weights, self.live)] if len(rows.order) else []
+            [self.backend.matrix(rows, columns, self.live)] if len(rows.order) else []
             for rows in (self._inner_rows, self._edge_rows)
         )
+
+    def weigh(self, weights: Array) -> None:
+        """A step of its own, so that the columns can be freed before it."""
+        for matrix in self._inner + self._edge:
+            matrix.weigh(weights)
 
     def sweep(
         self, vector: Array, step: Callable[[Matrix], Totals], join: Callable[[Iterable[int]], int]

@@ -28,7 +28,10 @@ class Cyberrank:
         columns = self.plan.boundary.columns()
         if float((shares.astype(np.float64) * counted).sum()) >= 2.0**63:
             self._refuse_overflow(columns, shares)
-        self.plan.lay_out(columns, self._weights(columns, shares))
+        weights = self._weights(columns, shares)
+        self.plan.lay_out(columns)
+        del columns
+        self.plan.weigh(weights)
 
     def solve(self, settings: Settings, progress: Progress) -> Solution:
         plan, n, d = self.plan, self.plan.particles, settings.damping

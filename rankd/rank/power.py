@@ -31,7 +31,10 @@ class Walk:
         else:
             scaled = weights.scaled_weights(plan, columns, graph.csr.tags)
             self.out = weights.out_weights(plan, columns, scaled)
-        plan.lay_out(columns, scaled)
+        plan.lay_out(columns)
+        del columns
+        if scaled is not None:
+            plan.weigh(scaled)
         self.even = 1 / max(plan.particles, 1)
         dangling = sum(plan.cluster.share(int((self.out == 0).sum())))
         self.even_dangling = dangling * int(self.even * FIXED_ONE) / FIXED_ONE

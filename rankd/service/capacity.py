@@ -7,7 +7,7 @@ from rankd.service.errors import LimitError
 
 # Bytes at the peak of a window, with some to spare.
 SHARD_LINK, SHARD_PARTICLE = 72, 96
-BASIS_PARTICLE = 260  # more, if PageRank may turn to FGMRES
+BASIS_PARTICLE = 280  # more, if PageRank may turn to FGMRES
 LEADER_LINK = 24  # the graph, gathered for an export or a compaction
 LEADER_NAME = 80  # a name's offset and slots, while the table doubles
 KEPT_PARTICLE = 12  # in each window that stays readable

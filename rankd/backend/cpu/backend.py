@@ -10,6 +10,7 @@ from rankd.backend.base import GROUP_HEIGHT, Backend, Matrix, Rows, download
 from rankd.backend.cpu import loops, threads, vectors
 from rankd.backend.cpu.matrix import CpuMatrix
 from rankd.backend.cpu.merkle import hash_subtrees
+from rankd.formats.limits import usable_memory
 from rankd.graph.input import Array
 
 LOOPS = vars(loops) | vars(vectors)
@@ -24,6 +25,10 @@ class CpuBackend(Backend):
     def description(self) -> str:
         count = threads.count()
         return f"cpu, {count} thread{'s' * (count > 1)}"
+
+    @property
+    def memory(self) -> int:
+        return usable_memory()
 
     def active(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -68,8 +73,8 @@ class CpuBackend(Backend):
     def raise_to(self, totals: Array, index: Array, amounts: Array) -> None:
         _scatter(loops.raise_to, np.maximum, totals, index, amounts)
 
-    def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
-        return CpuMatrix(rows, columns, weights, spare)
+    def matrix(self, rows: Rows, columns: Array, spare: int) -> Matrix:
+        return CpuMatrix(rows, columns, spare)
 
     def dots(self, rows: Array, vector: Array, scale: float) -> Array:
         spans = threads.spans(len(vector), threads.pieces(rows.size // 4, 1))

@@ -20,7 +20,7 @@ ROW_COST = 4  # finishing a row takes about as long as this many terms
 
 
 class CpuMatrix(Matrix):
-    def __init__(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> None:
+    def __init__(self, rows: Rows, columns: Array, spare: int) -> None:
         count = len(rows.order)
         self._slots = slice(rows.first_slot, rows.first_slot + count)
         self._starts = np.empty(count + 1, np.uint64)
@@ -28,8 +28,11 @@ class CpuMatrix(Matrix):
         links = int(self._starts[-1])
         cuts = _even_cuts(self._starts, threads.pieces(links + ROW_COST * count))
         self._spans = list(pairwise(cuts.tolist()))
-        self._columns = self._arrange(rows, columns, np.uint32(spare))
-        self._weights = None if weights is None else self._arrange(rows, weights, np.inf)
+        self._rows = rows
+        self._columns, self._weights = self._arrange(columns, np.uint32(spare)), None
+
+    def weigh(self, weights: Array) -> None:
+        self._weights = self._arrange(weights, np.inf)
 
     def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> Totals:
         matrix = self._starts, self._columns, self._weights
@@ -55,9 +58,9 @@ class CpuMatrix(Matrix):
         parts = threads.over(steps.batch, self._spans, *matrix, flow, *own, *rest)
         return _added([part.T.ravel().tolist() for part in parts])
 
-    def _arrange(self, rows: Rows, items: Array, most: object) -> Array:
+    def _arrange(self, items: Array, most: object) -> Array:
         arranged = np.zeros(self._starts[-1] + AHEAD, items.dtype)  # the end is only prefetched
-        layout = rows.offsets, rows.order, self._starts
+        layout = self._rows.offsets, self._rows.order, self._starts
         threads.over(_copy_rows, self._spans, *layout, items, most, arranged)
         return arranged
 

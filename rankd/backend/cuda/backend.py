@@ -43,6 +43,11 @@ class CudaBackend(Backend):
     def description(self) -> str:
         return f"cuda, {self._model}"
 
+    @property
+    def memory(self) -> int:
+        limit = cupy.get_default_memory_pool().get_limit()  # CUPY_GPU_MEMORY_LIMIT sets one
+        return int(limit or cupy.cuda.Device(self.device).mem_info[1])
+
     @contextmanager
     def active(self) -> Iterator[None]:
         try:
@@ -115,8 +120,8 @@ class CudaBackend(Backend):
     def raise_to(self, totals: Array, index: Array, amounts: Array) -> None:
         _with_tables("raise_to", len(index), totals, index, amounts)
 
-    def matrix(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> Matrix:
-        return CudaMatrix(rows, columns, weights, spare)
+    def matrix(self, rows: Rows, columns: Array, spare: int) -> Matrix:
+        return CudaMatrix(rows, columns, spare)
 
     def dots(self, rows: Array, vector: Array, scale: float) -> Array:
         limbs = cupy.zeros((len(rows), 2), np.int64)

@@ -10,27 +10,25 @@ KERNEL count_lines(Span<i64> offsets, Span<u32> order, i64 hubs, Span<i64> lines
     lines[unit] = unit < hubs ? (length + RUN * WARP - 1) / (RUN * WARP) * RUN : length;
 }
 
-KERNEL arrange(Matrix m, Span<i64> offsets, Span<u32> order, Span<u32> columns, Span<double> weights,
-               i64 spare) {
+// Copies columns, or the bits of weights. Items are capped at `most`, and gaps get `filler`.
+KERNEL arrange(Matrix m, Span<i64> offsets, Span<u32> order, Words items, u64 most, u64 filler,
+               Words arranged) {
     // Writes the batches of a slice's lines that start at `from`, `from + stride` and so on.
     auto copy = [&](i64 place, i64 skipped, i64 line, int width, int from, int stride) {
         i64 start = 0, stop = 0;
-        if (place < m.rows) start = offsets[order[place]] + skipped, stop = offsets[order[place] + 1ll];
+        if (place < m.rows) {
+            start = offsets[order[place]] + skipped, stop = offsets[order[place] + 1ll];
+        }
         for (int batch = from; batch < width; batch += stride) {
-            u32 column[BATCH];
-            double weight[BATCH];
+            u64 held[BATCH];
 #pragma unroll
             for (int i = 0; i < BATCH; i++) {
-                i64 k = start + batch + i;
-                column[i] = k < stop ? min(columns[k], (u32)spare) : spare;
-                weight[i] = k < stop && weights.data ? weights[k] : 0.0;
+                held[i] = start + batch + i < stop ? items[start + batch + i] : filler;
             }
 #pragma unroll
             for (int i = 0; i < BATCH; i++) {
                 if (batch + i >= width) break;
-                i64 at = (line + batch + i) * WARP + lane_id();
-                m.columns[at] = column[i];
-                if (weights.data) m.weights[at] = weight[i];
+                arranged.set((line + batch + i) * WARP + lane_id(), min(held[i], most));
             }
         }
     };

@@ -14,13 +14,14 @@ from rankd.graph.input import Array
 
 WARP = 32
 LEAP_WORDS = 3
+COLUMNS, WEIGHTS = 2, 3  # their places in the struct Matrix
 SHORTEST_HUB = 1024
 LINKS_PER_HUB_TERM = 16384  # a row summed term by term should end well before the others do
 SLICES_PER_WARP = 4  # narrow slices are too little work for a warp each
 
 
 class CudaMatrix(Matrix):
-    def __init__(self, rows: Rows, columns: Array, weights: Array | None, spare: int) -> None:
+    def __init__(self, rows: Rows, columns: Array, spare: int) -> None:
         count = len(rows.order)
         hub_length = max(SHORTEST_HUB, len(columns) // LINKS_PER_HUB_TERM)
         self._hubs = hubs = int(rows.class_sizes[length_class(hub_length) :].sum())
@@ -30,24 +31,28 @@ class CudaMatrix(Matrix):
         lines = _line_starts(rows, hubs, hubs + slices)
         hub_lines, all_lines = lines[hubs :: max(slices, 1)].get()[[0, -1]].tolist()
         self._hub_slices = hub_lines // RUN
-        self._arrays = (  # the record below holds only their addresses
-            lines,
-            cupy.empty(self._hub_slices, np.uint32),
-            cupy.empty(all_lines * WARP, np.uint32),
-            None if weights is None else cupy.empty(all_lines * WARP, np.float64),
-        )
-        self._rows_kernel = "unweighted_rows" if weights is None else "weighted_rows"
-        shape = count, hubs, self._hub_slices, self._wide, slices, rows.first_slot
-        self._matrix = record(*self._arrays, *shape)
-        blocks = self._wide + _warp_blocks(self._hub_slices + self._narrow)
-        csr = rows.offsets, rows.order, columns, weights
-        launch("matrix", "arrange", blocks, self._matrix, *csr, spare)
+        # The record holds only the addresses of these arrays.
+        self._arrays = [lines, cupy.empty(self._hub_slices, np.uint32), None, None]
+        self._shape = count, hubs, self._hub_slices, self._wide, slices, rows.first_slot
+        self._rows, self._cells, self._rows_kernel = rows, all_lines * WARP, "unweighted_rows"
+        self._arrange(COLUMNS, columns, most=spare, filler=spare)
         self._totals = cupy.zeros(4, np.uint64)
         events = cupy.cuda.Event(disable_timing=True), cupy.cuda.Event(disable_timing=True)
         self._mailboxes = cycle(
             list(zip(cupyx.empty_pinned((2, 4), np.uint64), events, strict=True))
         )
         self._slice_sums, self._sign = cupy.zeros(self._hub_slices, np.float64), 1.0
+
+    def weigh(self, weights: Array) -> None:
+        self._arrange(WEIGHTS, weights, most=-1, filler=0)
+        self._rows_kernel = "weighted_rows"
+
+    def _arrange(self, field: int, items: Array, most: int, filler: int) -> None:
+        arranged = self._arrays[field] = cupy.empty(self._cells, items.dtype)
+        self._matrix = record(*self._arrays, *self._shape)
+        blocks = self._wide + _warp_blocks(self._hub_slices + self._narrow)
+        csr = self._rows.offsets, self._rows.order, items
+        launch("matrix", "arrange", blocks, self._matrix, *csr, most, filler, arranged)
 
     def cyberrank_step(self, rank: Array, new: Array, damping: float, corrected: float) -> Totals:
         step, hubs = record(rank, new, damping, corrected), record(*self._hub_scratch, -self._sign)
