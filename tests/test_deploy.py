@@ -9,6 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from scripts.daemons import Follower
+from tests.following import caught_up, get, linked_chain
+from tests.standin_rpc import Node
+
 ROOT = Path(__file__).parents[1]
 DEPLOY = ROOT / "deploy"
 
@@ -37,6 +41,15 @@ def test_the_dashboards_queries_parse(tmp_path):
     rules = [{"record": f"q{n}", "expr": query} for n, query in enumerate(dashboard_queries())]
     (tmp_path / "rules").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
     checked("promtool", "check", "rules", tmp_path / "rules")
+
+
+def test_a_follower_has_every_metric_that_is_watched(tmp_path):
+    watched = (DEPLOY / "prometheus/alerts.yml").read_text() + " ".join(dashboard_queries())
+    chain = linked_chain()
+    with Node(chain) as node, Follower(tmp_path, node.url, "--http", "127.0.0.1:0") as follower:
+        caught_up(follower, chain)
+        served = re.findall(r"^\w+", get(follower, "/metrics")[1], re.MULTILINE)
+    assert set(re.findall(r"\b(?:rankd|process)_\w+", watched)) - set(served) == set()
 
 
 def test_compose_starts_no_node_unasked():

@@ -2,6 +2,7 @@
 
 import ssl
 import subprocess
+from base64 import b64encode
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -117,7 +118,11 @@ def test_a_token_guards_everything_but_health(keys, tmp_path):
                 reflect(c, list_services="")
         site, context = f"https://{daemon.http}", ssl.create_default_context(cafile=ca)
         assert get(f"{site}/readyz", context) == (200, "ready\n")
-        assert get(f"{site}/metrics", context)[0] == 401
+        for path in "", "page/status.json", "cyber/rank/v1beta1/negentropy", "metrics":
+            assert get(f"{site}/{path}", context)[0] == 401
+        for password, status in (TOKEN, 200), (TOKEN[:-1], 401), ("é", 401):
+            basic = b64encode(f"any:{password}".encode("latin-1")).decode()
+            assert get(site, context, Authorization=f"Basic {basic}")[0] == status
         assert get(f"{site}/metrics", context, Authorization=f"Bearer {TOKEN}")[0] == 200
         assert daemon.client.status().sequence == 1
         assert TOKEN not in daemon.errors()
