@@ -102,7 +102,8 @@ def _rank(graph: Any, options: Options, seeds: Any, **reading: Any) -> Ranking:
             "personalize as an array needs numbered particles, and one weight for each; "
             "pass a mapping from particles to weights"
         )
-    return Ranking(engine.rank(settings, links.seeds), links.labels, kind, links.notes)
+    window = engine.rank(settings, links.seeds, hash_now=False)
+    return Ranking(window, links.labels, kind, links.notes)
 
 
 def _load(graph: Any, options: Options, **reading: Any) -> tuple[Engine, GraphInput, Any, Settings]:

@@ -141,8 +141,12 @@ class Engine:
         settings: Settings | None = None,
         seeds: tuple[Any, Any] | None = None,
         progress: Progress = quiet,
+        hash_now: bool = True,
     ) -> Window:
-        """Ranks the graph as it stands. `seeds` personalises: particle numbers, and weights."""
+        """Ranks the graph as it stands. `seeds` personalises: particle numbers, and weights.
+
+        Without `hash_now`, the tree waits until a root or a proof is asked for.
+        """
         if seeds is not None:
             self._require("pagerank", "a personalisation")
         settings = settings or Settings()
@@ -155,6 +159,8 @@ class Engine:
                     solution = pagerank.solve(solver, settings, progress, seeds)
                 else:
                     solution = solver.solve(settings, progress)
+            if not hash_now:
+                return self._publish(solution, None)
             with self._phase("merkle"):
                 tree = Tree(self.backend, self.cluster, solution.values, self._graph.owned)
         return self._publish(solution, tree)
@@ -192,7 +198,7 @@ class Engine:
                     self._solver = Walk(self._graph)
         return self._solver
 
-    def _publish(self, solution: Solution, tree: Tree) -> Window:
+    def _publish(self, solution: Solution, tree: Tree | None) -> Window:
         assert self._solver is not None
         csr, boundary = self._graph.csr, self._solver.plan.boundary
         report = ShardReport(

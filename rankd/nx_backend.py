@@ -110,13 +110,13 @@ def _solve(engine: "Engine", settings: "Settings", seeds: Any) -> "Window":
 
     assert settings.tolerance is not None
     try:
-        return engine.rank(settings, seeds)
+        return engine.rank(settings, seeds, hash_now=False)
     except ConvergenceError:
         pass
     # NetworkX stops once a step changes less than `tol` for each node.
     change = engine.particles * settings.tolerance
     loose = replace(settings, tolerance=change * settings.damping / (1 - settings.damping))
     try:
-        return engine.rank(loose, seeds)
+        return engine.rank(loose, seeds, hash_now=False)
     except ConvergenceError as error:
         raise nx.PowerIterationFailedConvergence(settings.limit) from error

@@ -44,7 +44,12 @@ class Window:
     _cluster: Cluster = field(repr=False)
     _owned: range = field(repr=False)
     _values: Array = field(repr=False)
-    _tree: Tree = field(repr=False)
+    _hashed: Tree | None = field(repr=False)  # None until first asked for
+
+    @cached_property
+    def _tree(self) -> Tree:
+        with self._backend.active():
+            return self._hashed or Tree(self._backend, self._cluster, self._values, self._owned)
 
     @property
     def backend(self) -> str:

@@ -7,13 +7,13 @@ subtrees of their ranges, from which any of them can hash the rest.
 
 import struct
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
 from rankd.backend.base import GROUP_HEIGHT, Backend, download
 from rankd.cluster.base import Cluster
 from rankd.graph.input import Array
+from rankd.merkle.padding import padded_hash
 from rankd.merkle.proof import Node, Step, fold, parent, path, subtrees, value_leaf
 
 
@@ -89,13 +89,4 @@ class Tree:
         return level[0]
 
     def _hash(self, node: Node, known: dict[Node, bytes]) -> bytes:
-        if node in known:
-            return known[node]
-        if node.start >= self._leaves:
-            return _zeros(node.height)
-        return parent(*(self._hash(child, known) for child in node.children()))
-
-
-@cache
-def _zeros(height: int) -> bytes:
-    return value_leaf(0) if height == 0 else parent(_zeros(height - 1), _zeros(height - 1))
+        return padded_hash(node, known, self._leaves)
