@@ -11,6 +11,7 @@ import os
 import statistics
 import time
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,7 +20,8 @@ import numpy as np
 from rankd import Engine, Settings
 from rankd.backend import open_backend
 from rankd.backend.base import download
-from scripts import workloads
+from rankd.backend.cpu import threads
+from scripts import peers, workloads
 
 ROOTS = json.loads((Path(__file__).parents[1] / "tests/vectors/workloads.json").read_text())[
     "roots"
@@ -30,6 +32,8 @@ DEFAULTS = {
 }
 NEW_LINKS, NEW_STAKES = 10_000, 1_000
 STEPS = 100
+# The bytes that a step must move for each link, and for each particle that it changes.
+TRAFFIC = {"cyberrank": (12, 16), "pagerank": (4, 40)}
 
 
 def require(holds, what):
@@ -44,6 +48,20 @@ def median_ms(action, repeats):
 
 def phases(window):
     return ", ".join(f"{phase} {1e3 * seconds:.2f}" for phase, seconds in window.seconds.items())
+
+
+def bandwidth(device):
+    """Bytes a second, read and written, of a large copy on all cores or on the GPU."""
+    source, target = device.xp.ones((2, 1 << 27 if device.name == "cuda" else 1 << 25))
+    spans = threads.spans(len(source), 1 if device.name == "cuda" else threads.count())
+
+    def once():
+        start = time.perf_counter()
+        threads.run(lambda s: device.xp.copyto(target[slice(*s)], source[slice(*s)]), spans)
+        device.wait()
+        return time.perf_counter() - start
+
+    return 2e3 * source.nbytes / median_ms(once, 5)
 
 
 def peer_matrix(device, particles, sources, targets):
@@ -62,8 +80,8 @@ def peer_bound(matrix, dangling, rank, damping):
 
 
 class Bench:
-    def __init__(self, name, seed, backend):
-        self.name, self.device = name, open_backend(backend)
+    def __init__(self, name, seed, backend, speed):
+        self.name, self.device, self.bandwidth = name, open_backend(backend), speed
         graph = workloads.generate(name, seed, self.device.xp)
         self.particles, self.stakes = graph["particles"], download(graph["stakes"])
         self.links = [download(graph[column]) for column in ("from", "to", "neuron")]
@@ -118,30 +136,31 @@ class Bench:
         ms = median_ms(once, 2 * self.repeats + 1)
         self.show("cyberrank, resident window", ms, phases(self.window))
 
-    def iteration(self, algorithm, peer_ms):
+    def iteration(self, algorithm, peer_ms, linked):
         """A whole step, the stop test's trip to the host included."""
         engine, settings = self.engine(algorithm), Settings(iterations=STEPS)
         ms = median_ms(lambda: engine.rank(settings).seconds["iterate"] / STEPS, 3)
-        rate = engine.rank(Settings(iterations=0)).links / ms / 1e6
-        self.show(
-            f"{algorithm}, one iteration",
-            ms,
-            f"{ms / peer_ms:.2f} of the peer; {rate:.1f} G links/s",
-        )
+        links = engine.rank(Settings(iterations=0)).links
+        moving = linked if algorithm == "cyberrank" else self.particles
+        floor = 1e3 * np.dot(TRAFFIC[algorithm], (links, moving)) / self.bandwidth
+        remark = f"{ms / peer_ms:.2f} of the peer, {ms / floor:.1f} of the floor"
+        self.show(f"{algorithm}, one iteration", ms, f"{remark}; {links / ms / 1e6:.1f} G links/s")
 
-    def peer_product(self, matrix):
-        vector = self.device.xp.full(self.particles, 1 / self.particles)
-
+    def peer_product(self, peer, multiply):
         def once():
             start = time.perf_counter()
             for _ in range(STEPS):
-                matrix @ vector
+                multiply()
             self.device.wait()
             return (time.perf_counter() - start) / STEPS
 
         ms = median_ms(once, 3)
-        self.show(f"{'cuSPARSE' if self.device.name == 'cuda' else 'SciPy'}, one product", ms)
+        self.show(f"{peer}, one product", ms)
         return ms
+
+    def torch_product(self):
+        matrix, vector = peers.torch_matrix(self.particles, *self.links[:2])
+        self.peer_product("PyTorch", lambda: matrix.mv(vector))
 
     def checked_pagerank_root(self, matrix, dangling):
         window = self.engine("pagerank").rank()
@@ -154,9 +173,13 @@ class Bench:
         self.resident_window()
         matrix, dangling = peer_matrix(self.device, self.particles, *self.links[:2])
         self.from_arrays("pagerank", self.checked_pagerank_root(matrix, dangling))
-        peer_ms = self.peer_product(matrix)
-        self.iteration("cyberrank", peer_ms)
-        self.iteration("pagerank", peer_ms)
+        on_gpu, vector = self.device.name == "cuda", self.device.xp.ones(self.particles)
+        peer_ms = self.peer_product("cuSPARSE" if on_gpu else "SciPy", lambda: matrix @ vector)
+        if on_gpu and find_spec("torch"):
+            self.torch_product()
+        linked = int((matrix.indptr[1:] > matrix.indptr[:-1]).sum())
+        for algorithm in TRAFFIC:
+            self.iteration(algorithm, peer_ms, linked)
 
 
 def main():
@@ -166,9 +189,10 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     device = open_backend(arguments.backend)
-    print(device.description)
+    speed = bandwidth(device)
+    print(f"{device.description}, copying {speed / 1e9:,.0f} GB/s")
     for name in arguments.workloads or DEFAULTS[device.name]:
-        Bench(name, arguments.seed, device.name).run()
+        Bench(name, arguments.seed, device.name, speed).run()
 
 
 if __name__ == "__main__":

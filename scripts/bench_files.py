@@ -1,6 +1,6 @@
 """From a text file to written ranks: rankd beside igraph, NetworKit, pandas and PyArrow.
 
-    scripts/setup bench && .venv/bin/python scripts/bench_files.py
+    python -m scripts.bench_files
 
 Each tool is a process of its own, timed from start to exit, with the file in the page cache.
 A time is shown with the L1 distance of that tool's ranks from a tightly converged answer.
@@ -14,19 +14,17 @@ import tempfile
 import time
 from pathlib import Path
 
-DAMPING = 0.85
-TOLERANCE = 1e-9  # on the L1 distance to the exact answer, as rankd's default is
-STEP = TOLERANCE * (1 - DAMPING) / DAMPING  # the L1 change of a step that guarantees it
+import numpy as np
+
+from scripts import peers, workloads
 
 
 def make_file(path, workload, kind):
     """Tab-separated links with no header. Integer names have no gaps, which suits every peer."""
-    import numpy as np
     import pyarrow as pa
     import pyarrow.csv
-    from workloads import generate
 
-    graph = generate(workload)
+    graph = workloads.generate(workload)
     used, ends = np.unique([graph["from"], graph["to"]], return_inverse=True)
     names = pa.array(np.arange(len(used)) if kind == "integers" else urls(len(used)))
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
@@ -51,7 +49,6 @@ def urls(count):
 
 def write(out, names, ranks):
     """Every peer gets the fastest writer at hand."""
-    import numpy as np
     import pyarrow as pa
     import pyarrow.csv
 
@@ -61,25 +58,11 @@ def write(out, names, ranks):
     pyarrow.csv.write_csv(pa.table({"particle": names, "rank": ranks[order]}), out)
 
 
-def power_iteration(sources, targets, step=STEP):
-    import numpy as np
-    import scipy.sparse
-
-    count = int(max(sources.max(), targets.max())) + 1
-    # COO needs no sort, and at this few iterations beats converting to CSR.
-    matrix = scipy.sparse.coo_array((np.ones(len(sources)), (targets, sources)), (count, count))
-    out = np.bincount(sources, minlength=count)
-    dangling, share = out == 0, 1 / np.maximum(out, 1)
-    ranks, change = np.full(count, 1 / count), 1.0
-    while change > step:
-        spread = (1 - DAMPING + DAMPING * ranks[dangling].sum()) / count
-        ranks, old = DAMPING * (matrix @ (ranks * share)) + spread, ranks
-        change = np.abs(ranks - old).sum()
-    return ranks
+def counted(sources, targets):
+    return int(max(sources.max(), targets.max())) + 1, sources, targets
 
 
 def read_with_pyarrow(path, kind):
-    import numpy as np
     import pyarrow as pa
     import pyarrow.csv as csv
 
@@ -99,9 +82,9 @@ def read_with_pyarrow(path, kind):
     return names, ends
 
 
-def with_pyarrow(path, kind, out, step=STEP):
+def with_pyarrow(path, kind, out, step=peers.STEP):
     names, ends = read_with_pyarrow(path, kind)
-    write(out, names, power_iteration(*ends, step))
+    write(out, names, peers.scipy_coo(*counted(*ends), step))
 
 
 def with_pandas(path, kind, out):
@@ -115,7 +98,7 @@ def with_pandas(path, kind, out):
         codes, names = pd.factorize(pd.concat([frame["from"], frame["to"]]))
         ends = codes.astype("int32").reshape(2, -1)
     del frame
-    write(out, names, power_iteration(*ends))
+    write(out, names, peers.scipy_coo(*counted(*ends)))
 
 
 def with_igraph(path, kind, out):
@@ -126,22 +109,13 @@ def with_igraph(path, kind, out):
     else:
         graph = igraph.Graph.Read_Ncol(path, weights=False, directed=True)
         names = graph.vs["name"]
-    write(out, names, graph.pagerank(damping=DAMPING))
+    write(out, names, graph.pagerank(damping=peers.DAMPING))
 
 
 def with_networkit(path, kind, out):
     """Its reader drops repeated links, so it is given them as arrays, read by PyArrow."""
-    import networkit as nk
-    import numpy as np
-
     names, ends = read_with_pyarrow(path, kind)
-    sources, targets = (end.astype(np.uint64) for end in ends)
-    graph = nk.Graph(int(max(sources.max(), targets.max())) + 1, directed=True)
-    graph.addEdges((sources, targets))
-    sinks = nk.centrality.SinkHandling.DistributeSinks
-    solver = nk.centrality.PageRank(graph, DAMPING, STEP, distributeSinks=sinks)
-    solver.norm = nk.centrality.Norm.L1_NORM
-    write(out, names, solver.run().scores())
+    write(out, names, peers.networkit(*counted(*ends)))
 
 
 def exactly(path, kind, out):
@@ -163,7 +137,7 @@ JOBS = PEERS | {
 def command(tool, path, kind, out):
     if tool == "rankd":
         return [sys.executable, "-m", "rankd", "rank", path, "--backend", "cpu", "--out", out]
-    return [sys.executable, __file__, "--job", tool, path, kind, out]
+    return [sys.executable, "-m", __spec__.name, "--job", tool, path, kind, out]
 
 
 def measure(arguments):
@@ -187,7 +161,6 @@ def warm(path):
 
 
 def distance(out, exact):
-    import numpy as np
     import pyarrow.csv
 
     ours, theirs = (pyarrow.csv.read_csv(path).sort_by("particle") for path in (out, exact))

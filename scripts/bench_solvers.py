@@ -2,7 +2,7 @@
 
     python -m scripts.bench_solvers [--backend cpu|cuda] [--damping X] [--no-peer] GRAPH ...
 
-A graph is a workload, sites-N for 2^N pages that mix slowly, or an .npz file.
+A graph is a workload, sites-N for 2^N pages that mix slowly, or a file.
 """
 
 import argparse
@@ -14,20 +14,11 @@ import numpy as np
 
 from rankd import Engine, Settings
 from rankd.backend import open_backend
-from scripts import workloads
 from scripts.bench import median_ms, peer_bound, peer_matrix, require
-from scripts.sites import sites
+from scripts.graphs import load
+from scripts.peers import TOLERANCE
 
-TOLERANCE = 1e-9
 QUERIES, SEEDS = 32, 3
-
-
-def load(name, xp):
-    if name.startswith("sites-"):
-        particles = 1 << int(name.removeprefix("sites-"))
-        return particles, *sites(particles, xp=xp)
-    graph = np.load(name) if name.endswith(".npz") else workloads.generate(name, xp=xp)
-    return int(graph["particles"]), graph["from"], graph["to"]
 
 
 def timed(action):
