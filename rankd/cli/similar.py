@@ -13,6 +13,7 @@ from rankd.cli.reads import Count, Number, Particle
 from rankd.cli.remote import remote
 from rankd.cli.serve import shard_flags
 from rankd.cli.startup import quick_imports
+from rankd.cli.transfer import output_file
 from rankd.errors import InputError
 from rankd.formats.display import printable
 
@@ -40,6 +41,8 @@ def similar(
             return
         with terminal.progress(cluster.leads) as status:
             with quick_imports():
+                import numpy as np
+
                 from rankd.similar import files
                 from rankd.similar.index import VectorIndex
             start = time.perf_counter()
@@ -53,7 +56,8 @@ def similar(
             loaded, found = time.perf_counter(), index.search(asked, k)
         if cluster.leads:
             seconds = {"load": loaded - start, "search": time.perf_counter() - loaded}
-            files.write_neighbours(out, found)
+            with output_file(out) as file:
+                np.savez(file, indices=found.indices, scores=found.scores)
             k = found.indices.shape[1]
             document = {"vectors": len(index), "queries": len(asked), "k": k, **asdict(index.space)}
             document |= {"backend": index.backend.name, "shards": cluster.shards}

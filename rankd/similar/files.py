@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from rankd.errors import InputError, RankdError
+from rankd.errors import InputError
 from rankd.formats import write
 from rankd.formats.lists import vertex_rows
 from rankd.formats.sources import explained, is_pipe
 from rankd.graph.input import Array
 from rankd.similar.rows import as_rows
-from rankd.similar.shelf import Neighbours
 
 _DAMAGE = ValueError, TypeError, SyntaxError, OverflowError, RecursionError, tokenize.TokenError
 
@@ -42,11 +41,3 @@ def check_output(path: Path, inputs: list[Path]) -> None:
     if path.suffix.lower() != ".npz":
         raise InputError(f"cannot write {path}: its name must end in .npz")
     write.check_place(path)
-
-
-def write_neighbours(path: Path, found: Neighbours) -> None:
-    try:
-        with write.replacing(path.resolve()) as draft, draft.open("wb") as file:
-            np.savez(file, indices=found.indices, scores=found.scores)
-    except OSError as error:
-        raise RankdError(f"cannot write {path}: {error.strerror}") from error
