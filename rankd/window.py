@@ -88,7 +88,10 @@ class Window:
 
     def values(self) -> Array:
         """Every value, in particle order, as a new host array."""
-        return np.concatenate([np.empty(0, self.dtype), *self.chunks()])
+        if len(self.shards) > 1:
+            return np.concatenate([np.empty(0, self.dtype), *self.chunks()])
+        with self._backend.active():
+            return download(self._values.copy()).view(self.dtype)
 
     def on_host(self) -> tuple[Array, HostTree] | None:
         """For the leader, the published u64 values and their tree, to read without the shards."""

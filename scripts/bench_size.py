@@ -5,11 +5,13 @@ python -m scripts.bench_size memory [WORKLOAD]
 """
 
 import argparse
+import itertools
 import time
+from contextlib import suppress
 
 import numpy as np
 
-from rankd import Engine, Settings
+from rankd import BackendError, Engine, Settings
 from rankd.backend.base import download
 from rankd.cluster import start
 from scripts import workloads
@@ -18,7 +20,8 @@ from scripts.peers import DAMPING, TOLERANCE
 
 
 def memory(name):
-    """The peak of CuPy's pool from host arrays to the root, and that it suffices as a limit."""
+    """The most in use from host arrays to the root, and a limit under which CuPy's pool, with
+    its gaps, gets there."""
     import cupy
 
     class Peak(cupy.cuda.MemoryHook):
@@ -41,12 +44,14 @@ def memory(name):
     *links, stakes = (download(graph[key]) for key in ("from", "to", "neuron", "stakes"))
     particles = graph["particles"]
     del graph
-    for algorithm, goal in ("cyberrank", 32), ("pagerank", 16):
+    for algorithm in "cyberrank", "pagerank":
         with Peak() as peak:
             count = rank(algorithm, 0)
-        print(f"{name} {algorithm}: {peak.size / count:.1f} bytes a link at the peak", flush=True)
-        rank(algorithm, goal * count)
-        print(f"  and it runs with the pool limited to {goal} a link", flush=True)
+        for limit in itertools.count(peak.size // count + 1, 2):
+            with suppress(BackendError):
+                rank(algorithm, limit * count)
+                break
+        print(f"{name} {algorithm}: {peak.size / count:.1f} bytes a link in use, runs in {limit}")
 
 
 def batches(xp, particles, turns):
