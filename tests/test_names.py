@@ -1,5 +1,6 @@
 """The name store, against a dict."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,10 +9,44 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rankd.backend import open_backend
+from rankd.formats import labels
+from rankd.fsst import drift
+from rankd.fsst.tables import PLAIN
+from rankd.graph import name_heap
 from rankd.graph.names import ABSENT, Names
+from rankd.merkle.names import NamesTree
+from rankd.service.registry import Registry
 
 # Few letters make repeats and near misses; NUL must differ from a name's end.
 texts = st.text("ab\0é", max_size=20) | st.text(max_size=70)
+BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Compresses, and looks for drift, at a size that a test can reach."""
+    monkeypatch.setattr(name_heap, "PLAIN_BYTES", 200_000)
+    monkeypatch.setattr(drift, "SAMPLE_BYTES", 20_000)
+    monkeypatch.setattr(drift, "STRIDE", 7)
+
+
+def made(kind, count):
+    draw = random.Random(kind)
+    spell = {
+        "urls": lambda k: f"https://www.example.org/wiki/{draw.choice(['Talk:', 'é', ''])}{k}",
+        "paths": lambda k: f"C:\\PROGRAM FILES\\BACKUP\\QUARTERLY-{k}.XLS",
+        "cids": lambda k: "Qm" + "".join(draw.choices(BASE58, k=44)),
+        "numbers": lambda k: str(10**8 + k),
+    }[kind]
+    return [spell(k) for k in range(count)]
+
+
+def grown(texts, step=3000):
+    names = Registry()
+    for start in range(0, len(texts), step):
+        names.intern(texts[start : start + step])
+    return names
 
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
@@ -73,7 +108,7 @@ def test_takes_any_arrow_strings(kind):
         Names().intern(pa.array([None], kind))
 
 
-def test_may_be_read_while_it_grows():
+def test_may_be_read_while_it_grows(eager):
     names = Names()
     names.intern(["the first of all names"])
     with ThreadPoolExecutor(1) as pool:
@@ -83,3 +118,88 @@ def test_may_be_read_while_it_grows():
             last = len(names) - 1
             assert names.number(names.name(last)) == last
     assert growing.result()[-1][-1] == 120_000
+
+
+def test_a_drifting_store_trains_new_tables_and_answers_the_same(eager):
+    texts = [*made("urls", 20_000), "", "x" * 100_000, *made("cids", 20_000)]
+    texts += made("paths", 20_000)
+    names, order = grown(texts), np.random.default_rng(1).permutation(len(texts))
+    used = names.column.tables.of_block
+    assert PLAIN != used[0] != used[-1] != PLAIN == used[8]
+    assert names.take(order).to_pylist() == [texts[number] for number in order]
+    assert names.intern(texts).tolist() == list(range(len(texts)))
+    assert (names.find([text + "." for text in texts]) == ABSENT).all()
+    for number in (*order[:200], 20_000, 20_001):
+        assert (names.text(number), names.number(texts[number])) == (texts[number], number)
+    assert grown(texts).column.offsets.tolist() == names.column.offsets.tolist()
+
+
+@pytest.mark.parametrize("kind", ["cids", "numbers"])
+def test_names_that_shrink_little_stay_plain(eager, kind):
+    texts = made(kind, 30_000)
+    names = grown(texts)
+    assert not names.column.compressed and names.text_bytes == sum(map(len, texts))
+
+
+def test_compression_keeps_the_names_root_and_what_readers_hold(request):
+    texts = made("urls", 12_000)
+    plain = grown(texts)
+    request.getfixturevalue("eager")
+    names = grown(texts[:1000])
+    held, _ = names.packed(0, 1000)
+    names.intern(texts)
+    assert plain.text_bytes > 2 * names.text_bytes
+    assert held.tobytes() == "".join(texts[:1000]).encode()
+    roots = [NamesTree(each.packed).over(len(texts)).root for each in (plain, names)]
+    assert roots[0] == roots[1]
+
+
+def test_compressed_names_whose_hashes_collide_stay_apart(eager, monkeypatch):
+    monkeypatch.setattr(drift, "STRIDE", 1)
+    names = Names()
+    names._secret = np.zeros_like(names._secret)
+    texts = [f"{'long ' * (100 + k % 3)}{k}" for k in range(600)]
+    for stop in (500, 600, 600):
+        assert names.intern(2 * texts[:stop]).tolist() == 2 * list(range(stop))
+    assert names.column.compressed
+
+
+@pytest.mark.parametrize("kept", [0, 4096, 5000])
+def test_compressed_names_can_be_forgotten(eager, kept):
+    urls, paths = made("urls", 12_000), made("paths", 12_000)
+    names = grown(urls)
+    names.truncate(kept)
+    names.intern(paths)
+    assert names.take(np.arange(len(names))).to_pylist() == urls[:kept] + paths
+    assert (names.find(urls) != ABSENT).sum() == kept
+
+
+@pytest.mark.parametrize("before", [1000, 9000])
+def test_a_failure_to_compress_leaves_the_store_whole(eager, monkeypatch, before):
+    texts = made("urls", 15_000)
+    names = grown(texts[:before])
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(name_heap.threads, "run", lambda *_: bytearray(1 << 60))
+        names.intern(texts)
+    assert len(names) == before and names.number(texts[-1]) is None
+    assert names.take(names.intern(texts)).to_pylist() == texts
+
+
+def test_bulk_output_is_the_same_on_each_back_end(eager, monkeypatch, backend):
+    monkeypatch.setattr(labels, "GPU_NAMES_A_THREAD", 0)
+    monkeypatch.setattr(labels, "ROWS", 5000)
+    texts = made("urls", 12_000)
+    names, order = grown(texts), np.random.default_rng(1).permutation(len(texts))
+    if backend == "cuda":
+        monkeypatch.delattr(labels, "names_on_cpu")
+    pieces = labels.names_in_bulk(names, open_backend(backend))(order)
+    assert [len(piece) for piece in pieces] == [5000, 5000, 2000]
+    assert pa.concat_arrays(pieces).to_pylist() == [texts[number] for number in order]
+
+
+def test_a_full_gpu_leaves_bulk_output_to_the_cpu(eager, monkeypatch, gpu_memory):
+    monkeypatch.setattr(labels, "GPU_NAMES_A_THREAD", 0)
+    texts = made("urls", 12_000)
+    names, gpu, order = grown(texts), open_backend("cuda"), np.arange(60_000) % len(texts)
+    with gpu_memory(1):  # room for the codes, and not for the text
+        assert labels.names_in_bulk(names, gpu)(order)[0].to_pylist() == 5 * texts

@@ -1,25 +1,71 @@
-"""Names for particles that came as numbers."""
+"""The names of results, and names for particles that came as numbers."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from rankd.errors import InputError
+from rankd.backend.base import Backend
+from rankd.backend.cpu import threads
+from rankd.errors import BackendError, InputError
 from rankd.formats.limits import check_particles
 from rankd.formats.lists import TablePath, numbered_vertex_rows
 from rankd.formats.sources import is_pipe
+from rankd.fsst.decode import Column
 from rankd.graph.input import MAX_PARTICLES, Array, Labels
-from rankd.graph.strings import Arrow, Strings, numbers_to_arrow
+from rankd.graph.names import Names
+from rankd.graph.strings import Arrow, Strings, numbers_to_arrow, text_to_arrow
 
 FEW = 1000  # names that are picked out of the file, rather than loaded with all the others
+ROWS = 1 << 16  # formatted at once
+GPU_NAMES_A_THREAD = 1 << 20  # with fewer, the cores are done before the GPU is ready
+
+Bulk: TypeAlias = Callable[[Array], Iterable[Arrow]]  # gives the names of each of the pieces
 
 
 def names_of(numbers: Array, labels: Labels | None) -> Arrow:
     """The names of particles, as an Arrow array of large strings."""
     return (Counted() if labels is None else labels).take(numbers)
+
+
+def names_in_bulk(labels: Labels | None, backend: Backend | None) -> Bulk:
+    """The quickest way to go through all names, for a process that computes on `backend`."""
+    if not isinstance(labels, Names):
+        return lambda numbers: (names_of(piece, labels) for piece in in_pieces(numbers))
+    if backend and backend.name == "cuda" and _gpu_pays(labels.column):
+        with suppress(BackendError):  # the graph may have left no room for the names
+            return names_on_gpu(labels, backend)
+    return partial(names_on_cpu, labels)
+
+
+def _gpu_pays(column: Column) -> bool:
+    return column.compressed and column.strings >= GPU_NAMES_A_THREAD * threads.count()
+
+
+def names_on_cpu(names: Names, numbers: Array) -> list[Arrow]:
+    return threads.run(names.take, in_pieces(numbers))
+
+
+def names_on_gpu(names: Names, backend: Backend) -> Bulk:
+    from rankd.backend.cuda.fsst import CudaColumn
+
+    with backend.active():
+        column = CudaColumn(backend, names.column)
+
+    def take(numbers: Array) -> list[Arrow]:
+        with suppress(BackendError), backend.active():
+            return in_pieces(text_to_arrow(*column.decode(numbers)))
+        return names_on_cpu(names, numbers)
+
+    return take
+
+
+def in_pieces(rows: Any) -> list[Any]:
+    return [rows[start : start + ROWS] for start in range(0, len(rows), ROWS)]
 
 
 def name_type(labels: Labels | None, kind: Any, particles: int) -> Any:

@@ -14,15 +14,15 @@ from typing import IO, Any, Protocol, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from rankd.backend.base import Backend
 from rankd.backend.cpu import threads
 from rankd.errors import InputError, RankdError
 from rankd.formats import delimited
-from rankd.formats.labels import names_of
+from rankd.formats.labels import Bulk, in_pieces, names_in_bulk
 from rankd.graph.input import Array, Labels
 from rankd.graph.names import Names
 from rankd.graph.strings import Arrow, numbers_to_arrow
 
-ROWS = 1 << 16  # formatted at once
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 
 
@@ -68,10 +68,14 @@ def check_place(path: Path) -> None:
         raise InputError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from error
 
 
-def write_ranks(path: Path, window: Ranks, labels: Labels | None) -> list[str]:
+def write_ranks(
+    path: Path, window: Ranks, labels: Labels | None, backend: Backend | None = None
+) -> list[str]:
     """Write the form that the ending of `path` asks for. Returns notes for the user."""
     if not _is_array(path):
-        return write_table(path, ["particle"], window.dtype, _rows(window, labels))
+        return write_table(
+            path, ["particle"], window.dtype, _rows(window, names_in_bulk(labels, backend))
+        )
     with _output(path) as file:
         _write_npy(file, window)
     unnamed = ".npy holds no names: its ranks are in order of first appearance"
@@ -115,12 +119,10 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _rows(window: Ranks, labels: Labels | None) -> Pieces:
+def _rows(window: Ranks, names: Bulk) -> Pieces:
     """Names and ranks, best first."""
     for numbers, values in window.ranked():
-        for start in range(0, len(numbers), ROWS):
-            piece = slice(start, start + ROWS)
-            yield names_of(numbers[piece], labels), numbers_to_arrow(values[piece])
+        yield from zip(names(numbers), map(numbers_to_arrow, in_pieces(values)), strict=True)
 
 
 def _write_delimited(delimiter: str, file: IO[bytes], schema: Any, pieces: Pieces) -> list[str]:

@@ -118,6 +118,18 @@ def lowest_bit(_: Any, mask: Any) -> Any:
 
 
 @_operation
+def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no`, for a condition that a branch would often mispredict."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.uint64(types.boolean, types.uint64, types.uint64), emit
+
+
+@_operation
 def folded_product(_: Any, left: Any, right: Any) -> Any:
     """The two halves of a 128-bit product, xored: every input bit reaches every output bit."""
 

@@ -2,12 +2,15 @@
 
 A slot is three 32-bit words: a 64-bit key, 0 if the slot is free, then the name's number.
 A name of up to seven bytes is scrambled one-to-one into its key, so the slot alone settles it.
-A longer name's key is a hash, and a match is confirmed against the stored bytes. Keys depend on
-a secret, so that input cannot be prepared to collide; the numbers given out do not.
+A longer name's key is a hash, and a match is confirmed against the stored name, decoded if need
+be. Keys depend on a secret, so that input cannot be prepared to collide; the numbers given out
+do not.
 """
 
 import numpy as np
 
+from rankd.fsst.decode import expand, table_of
+from rankd.fsst.tables import PLAIN, Tables
 from rankd.graph.bytewise import (
     LANES,
     brief_kernel,
@@ -111,9 +114,38 @@ def _same(data: Array, start: int, length: int, heap: Array, at: int, stop: int)
     return not different
 
 
+@step
+def _holds(
+    data: Array,
+    start: int,
+    length: int,
+    heap: Array,
+    offsets: Array,
+    tables: Tables | None,
+    scratch: Array,
+    number: int,
+    published: int,
+) -> bool:
+    """Whether a long name is that of `number`. Names not yet published are still plain."""
+    at, stop = offsets[number], offsets[number + 1]
+    if tables is not None:  # Numba drops this where it is None
+        table = table_of(tables, number) if number < published else PLAIN
+        if table != PLAIN:
+            size = expand(heap, at, stop, tables, table, scratch, 0)
+            return _same(data, start, length, scratch, 0, size)
+    return _same(data, start, length, heap, at, stop)
+
+
 @kernel
 def confirm(
-    data: Array, spans: Array, keys: Array, heap: Array, offsets: Array, numbers: Array
+    data: Array,
+    spans: Array,
+    keys: Array,
+    heap: Array,
+    offsets: Array,
+    tables: Tables | None,
+    scratch: Array,
+    numbers: Array,
 ) -> None:
     """Take back each guess for a long name whose bytes are not those stored."""
     last = len(keys) - 1
@@ -125,8 +157,10 @@ def confirm(
             prefetch(heap, offsets[coming + 1] - 1)
         number, start = numbers[i], spans[i, 0]
         if keys[i] >= HASHED and number != ABSENT:
-            at, stop = offsets[number], offsets[number + 1]
-            if not _same(data, start, spans[i, 1] - start, heap, at, stop):
+            length = spans[i, 1] - start
+            if not _holds(
+                data, start, length, heap, offsets, tables, scratch, number, len(offsets)
+            ):
                 numbers[i] = ABSENT
 
 
@@ -139,6 +173,8 @@ def settle(
     slots: Array,
     heap: Array,
     offsets: Array,
+    tables: Tables | None,
+    scratch: Array,
     count: int,
     add: bool,
     numbers: Array,
@@ -147,7 +183,7 @@ def settle(
 
     To `add` those not found, there must be room for them all.
     """
-    mask = _mask(slots)
+    mask, published = _mask(slots), count
     for turn, i in enumerate(open_rows):
         prefetch(slots, _place(keys[open_rows[min(turn + AHEAD, len(open_rows) - 1)]], mask))
         key = slot = keys[i]
@@ -157,7 +193,7 @@ def settle(
             held, number = load_word(slots, at), slots[at + U64(2)]
             if held == key and (
                 key < HASHED
-                or _same(data, start, length, heap, offsets[number], offsets[number + 1])
+                or _holds(data, start, length, heap, offsets, tables, scratch, number, published)
             ):
                 numbers[i] = number
                 break
@@ -174,7 +210,15 @@ def settle(
 
 
 @brief_kernel
-def find_one(name: Array, secret: Array, slots: Array, heap: Array, offsets: Array) -> int:
+def find_one(
+    name: Array,
+    secret: Array,
+    slots: Array,
+    heap: Array,
+    offsets: Array,
+    tables: Tables | None,
+    scratch: Array,
+) -> int:
     """The number of one name, or ABSENT."""
     length, mask = len(name), _mask(slots)
     key = _short_key(name, 0, length, secret) if length < 8 else _long_key(name, 0, length, secret)
@@ -183,11 +227,20 @@ def find_one(name: Array, secret: Array, slots: Array, heap: Array, offsets: Arr
         held = load_word(slots, _place(slot, mask))
         number = slots[_place(slot, mask) + U64(2)]
         if held == key and (
-            key < HASHED or _same(name, 0, length, heap, offsets[number], offsets[number + 1])
+            key < HASHED
+            or _holds(name, 0, length, heap, offsets, tables, scratch, number, len(offsets))
         ):
             return number  # type: ignore[no-any-return]
         slot += U64(1)
     return ABSENT
+
+
+def without(slots: Array, first: int) -> Array:
+    """A copy of the table that lacks the numbers from `first` on."""
+    kept, rebuilt = slots.reshape(-1, SLOT).copy(), np.zeros_like(slots)
+    kept[kept[:, -1] >= first] = 0
+    rehash(kept.reshape(-1), rebuilt)
+    return rebuilt
 
 
 @kernel

@@ -41,7 +41,7 @@ class Strings:
             return cls._of_arrow(texts)
         encoded = [text.encode(errors="surrogatepass") for text in texts]
         offsets = np.cumsum([0, *map(len, encoded)])
-        return cls._of_offsets(b"".join(encoded), offsets)
+        return cls.of_offsets(b"".join(encoded), offsets)
 
     @classmethod
     def _of_arrow(cls, array: Arrow) -> Self:
@@ -50,14 +50,14 @@ class Strings:
         if array.type not in (pa.string(), pa.large_string()):
             array = array.cast(pa.large_string())
         if not len(array):
-            return cls._of_offsets(b"", np.zeros(1, np.int64))
+            return cls.of_offsets(b"", np.zeros(1, np.int64))
         _, offsets, data = array.buffers()
         kind = np.int32 if array.type == pa.string() else np.int64
         offsets = np.frombuffer(offsets, kind, array.offset + len(array) + 1)
-        return cls._of_offsets(data or b"", offsets[array.offset :])
+        return cls.of_offsets(data or b"", offsets[array.offset :])
 
     @classmethod
-    def _of_offsets(cls, data: Any, offsets: Array) -> Self:
+    def of_offsets(cls, data: Any, offsets: Array) -> Self:
         data = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
         return cls(data, np.column_stack((offsets[:-1], offsets[1:])) - offsets[0])
 
@@ -81,13 +81,16 @@ class Strings:
     def lengths(self) -> Array:
         return self.spans[:, 1] - self.spans[:, 0]
 
-    def to_arrow(self) -> Arrow:
+    def packed(self) -> tuple[Array, Array]:
+        """The text of the strings, end to end, and their offsets in it."""
         offsets = np.zeros(len(self) + 1, np.int64)
         np.cumsum(self.lengths(), out=offsets[1:])
         packed = np.empty(offsets[-1], np.uint8)
         _pack(self.data, self.spans, packed, offsets)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(packed)]
-        return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
+        return packed, offsets
+
+    def to_arrow(self) -> Arrow:
+        return text_to_arrow(*self.packed())
 
 
 Texts: TypeAlias = Strings | Iterable[str]  # an Arrow string array will do as well
@@ -99,6 +102,12 @@ def _pack(data: Array, spans: Array, packed: Array, offsets: Array) -> None:
         if i + 16 < len(spans):
             prefetch(data, spans[i + 16, 0])
         copy_bytes(data, spans[i, 0], spans[i, 1] - spans[i, 0], packed, offsets[i])
+
+
+def text_to_arrow(text: Array, offsets: Array) -> Arrow:
+    """The large strings between 64-bit `offsets` of `text`, without a copy."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
 
 
 def numbers_to_arrow(numbers: Array) -> Arrow:

@@ -4,7 +4,6 @@ import numpy as np
 
 from rankd.graph import name_index
 from rankd.graph.input import Array
-from rankd.graph.name_index import SLOT
 from rankd.graph.names import Names
 from rankd.graph.strings import Strings
 
@@ -14,19 +13,18 @@ TURN = 1 << 15  # names
 class Registry(Names):
     @property
     def text_bytes(self) -> int:
-        return int(self._offsets[self._count])
+        """What the names take in memory."""
+        return int(self.column.offsets[-1])
 
     def packed(self, start: int, stop: int) -> tuple[Array, Array]:
-        """The text of a range of names, without a copy, and their offsets in it.
+        """The text of a range of names, with no copy if it is plain, and their offsets in it."""
+        column = self.column
+        if column.compressed:
+            return column.decode(np.arange(start, stop))
+        offsets = column.offsets[start : stop + 1]
+        return column.codes[offsets[0] : offsets[-1]], offsets - offsets[0]
 
-        This takes no lock: growth replaces each array only by one that begins the same.
-        """
-        offsets = self._offsets[start : stop + 1]
-        return self._heap[offsets[0] : offsets[-1]], offsets - offsets[0]
-
-    def text(self, number: int) -> str:
-        start, stop = self._offsets[number : number + 2].tolist()
-        return str(self._heap.data[start:stop], "utf-8")
+    text = Names.name
 
     def expect(self, names: int) -> None:
         """Makes room for so many more at once, rather than by repeated doubling."""
@@ -35,13 +33,12 @@ class Registry(Names):
 
     def truncate(self, count: int) -> None:
         """Forgets all but the first `count` names."""
-        if count == self._count:
+        if count == len(self):
             return
-        kept, slots = self._slots.reshape(-1, SLOT).copy(), np.zeros_like(self._slots)
-        kept[kept[:, -1] >= count] = 0
-        name_index.rehash(kept.reshape(-1), slots)
+        slots = name_index.without(self._slots, count)
         with self._lock:
-            self._count, self._slots = count, slots
+            self._slots = slots
+            self._heap.truncate(count)
 
     def _look_up(self, names: Strings, add: bool) -> Array:
         """In short turns, so that reads get theirs, and with no table of decimals to keep."""

@@ -3,6 +3,7 @@
 from importlib.resources import files
 
 from rankd.backend import base, sha256
+from rankd.fsst import tables
 
 OPTIONS = ("--std=c++17", "--fmad=false")  # a fused multiply-add would change the bits
 
@@ -13,7 +14,12 @@ NEAREST_GROUP = 128  # vectors whose estimates share one pair of bounds
 NEAREST_QUERIES = 8  # whose bounds one warp takes
 NEAREST_KEPT = 2048  # the largest k that a block keeps in shared memory
 
+FSST_THREADS = 256
+FSST_STAGE = 2560  # bytes of text that a warp collects in shared memory
+FSST_SHARED_TABLES = 6
+
 MODULES = {
+    "fsst": ("common.cuh", "fsst.cu"),
     "loops": ("common.cuh", "graph.cu", "vectors.cu"),
     "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu", "pagerank.cu", "batch.cu"),
     "merkle": ("common.cuh", "merkle.cu"),
@@ -29,6 +35,12 @@ def text(module: str) -> str:
         "NEAREST_GROUP": NEAREST_GROUP,
         "NEAREST_QUERIES": NEAREST_QUERIES,
         "NEAREST_KEPT": NEAREST_KEPT,
+        "FSST_THREADS": FSST_THREADS,
+        "FSST_STAGE": FSST_STAGE,
+        "FSST_SHARED_TABLES": FSST_SHARED_TABLES,
+        "FSST_CODES": tables.CODES,
+        "FSST_ESCAPE": tables.ESCAPE,
+        "FSST_BLOCK_BITS": tables.BLOCK_BITS,
         "RUN": base.RUN,
         "HIGH_BITS": base.HIGH_BITS,
         "LOW_BITS": base.LOW_BITS,
