@@ -228,7 +228,7 @@ def test_the_pace_follows_the_node(monkeypatch, delay, requests, seconds):
     monkeypatch.setattr(jsonrpc, "time", clock)
     with Node(linked_chain(40)) as node:
         node.spoil = lambda request, body: seen.append(clock.sleep(delay)) or body
-        blocks = NodeClient(jsonrpc.JsonRpc(NodeUrl.parse(node.url), 100)).blocks(range(1, 41))
+        blocks = NodeClient(jsonrpc.JsonRpc(NodeUrl.parse(node.url), 25)).blocks(range(1, 41))
         if seconds:
             assert len(list(blocks)) == 40
             assert clock.now - 1000 == pytest.approx(seconds)

@@ -194,6 +194,7 @@ def test_old_windows_are_passed_over_and_need_no_state(tmp_path):
         with Follower(tmp_path, node.url) as follower:
             assert_agrees(follower, chain, since=1105)
             assert logged(follower, "passed over a pruned state")
+            assert logged(follower, "catching up")
             assert node.asked["Params"] < 120
             go_on(1212)
             assert verdicts(follower, chain)[1210] == "pending"

@@ -23,7 +23,7 @@ from tests.following import (
     pairs,
     troubled,
 )
-from tests.standin import silent
+from tests.standin import silent, vote
 from tests.standin_rpc import Node
 
 HTTP = "--http", "127.0.0.1:0"
@@ -95,6 +95,11 @@ def test_the_node_goes_away_and_comes_back_rolled_back(tmp_path):
             assert_agrees(follower, chain)
             assert follower.client.value("Qmlast").value
             assert len(logged(follower, "the node rolled back")) == 2
+            chain.until(40)
+            caught_up(follower, chain)
+        chain.roll_back(39)  # while rankd is down, to a block that differs by no event
+        chain.block(vote(damping=8 * 10**17))
+        grow(chain, 46)
         with Follower(tmp_path, node.url) as follower:
             assert_agrees(follower, chain)
 

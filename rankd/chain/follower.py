@@ -22,7 +22,9 @@ from rankd.formats.chain_export import read_export
 
 log = logging.getLogger("rankd")
 
-RECENT_BLOCKS = 200  # only windows this near the node's height are ranked, or else the last three
+RECENT_BLOCKS = 200  # only windows this near the node's height are ranked
+RECENT_WORK = 2 * 10**7  # fewer blocks, if their count times the graph's links would pass this
+LEAST_RECENT = 3  # periods; the result in effect needs two boundaries
 SKIM_BLOCKS, SKIM_SECONDS = 500, 1.0  # the most that one step takes on, further back
 ROLLBACK_BLOCKS = 100  # that are read again after the node was away
 DEEPEST_ROLLBACK = 2000  # and before giving up on counts that differ
@@ -94,8 +96,11 @@ class Follower:
                 pass
 
     def _go_on(self) -> None:
-        behind = self.tip - self._history.last.height
-        if behind > RECENT_BLOCKS and behind > (recent := self._recent()):
+        last = self._history.last
+        recent = min(RECENT_BLOCKS, RECENT_WORK // (last.counter + 1))
+        if self.tip - last.height > recent:
+            recent = max(recent, LEAST_RECENT * self._node.params(self.tip).period)
+        if self.tip - last.height > recent:
             return self._skim(self.tip - recent)
         try:
             return self._advance()
@@ -112,9 +117,6 @@ class Follower:
             return bool(self._node.counts(height))
         return False
 
-    def _recent(self) -> int:
-        return max(RECENT_BLOCKS, 3 * self._node.params(self.tip).period)
-
     def _skim(self, stop: int) -> None:
         """Stores the links of old blocks, and reads no stake."""
         last, entry, counts = self._history.last, None, None
@@ -129,7 +131,7 @@ class Follower:
             if time.monotonic() > deadline:
                 break
         now = holdings.after(last, blocks)
-        now = replace(now, boundary=0, newest=0, in_effect=0, moved=None, linked=[])
+        now = replace(now, params=None, boundary=0, newest=0, in_effect=0, moved=None, linked=[])
         with suppress(PrunedError):
             counts = self._node.counts(now.height)
         self._store(now, blocks, counts, {}, entry)
@@ -215,8 +217,16 @@ class Follower:
         kept = self._history.since(max(first.height, self.status.earliest - 1))
         for good, checkpoint in pairwise(kept):
             heights = range(good.height + 1, checkpoint.height + 1)
-            if digest(self._node.blocks(heights)) != checkpoint.digest:
+            same = digest(self._node.blocks(heights)) == checkpoint.digest
+            if not same or (depth >= ROLLBACK_BLOCKS and self._params_differ(checkpoint)):
                 log.warning("the node rolled back", extra={"height": height, "to": good.height})
                 self._history.rewind(good)
                 return True
+        return False
+
+    def _params_differ(self, checkpoint: Checkpoint) -> bool:
+        """A vote leaves no event that the digest covers."""
+        with suppress(PrunedError):
+            if checkpoint.params:
+                return checkpoint.params != self._node.params(checkpoint.height)
         return False

@@ -16,7 +16,7 @@ from rankd.chain.errors import NodeError
 from rankd.errors import RankdError
 from rankd.service.errors import StoppingError
 
-BATCH = 10  # calls a request: newer nodes take no more
+BATCH = 10  # calls a request: later CometBFT releases cap it, and proxies may
 TRIES = 4
 TIMEOUT = 15.0  # for a whole reply; the node itself gives up after 11 s
 IDLE_SECONDS = 5.0  # after which the node may have closed the connection
@@ -30,6 +30,7 @@ class Call(NamedTuple):
     method: str
     params: dict[str, Any]
     read: Callable[[Any], Any]  # takes the result, and may fail on garbage in any way
+    cost: float = 1.0  # towards the rate
 
 
 class RefusalError(NodeError):
@@ -46,6 +47,10 @@ class JsonRpc:
         self._batch, self._last_reply, self._rested_at = BATCH, 0.0, 0.0
         self._stopping = stopping
         self.calls = self.failures = 0
+
+    def another(self, rate: float) -> "JsonRpc":
+        """A second connection, for another thread."""
+        return JsonRpc(self.url, rate, self._stopping)
 
     def one(self, call: Call) -> Any:
         return self._tried([call])[0]
@@ -88,10 +93,10 @@ class JsonRpc:
 
     def _ask(self, calls: list[Call]) -> list[Any]:
         requests = [
-            {"jsonrpc": "2.0", "id": self.calls + turn, "method": method, "params": params}
-            for turn, (method, params, _) in enumerate(calls, 1)
+            {"jsonrpc": "2.0", "id": self.calls + turn, "method": one.method, "params": one.params}
+            for turn, one in enumerate(calls, 1)
         ]
-        body = self._paced(json.dumps(requests if calls[1:] else requests[0]).encode(), len(calls))
+        body = self._paced(json.dumps(requests if calls[1:] else requests[0]).encode(), calls)
         try:
             replies = json.loads(body)
             by_id = {one["id"]: one for one in (replies if type(replies) is list else [replies])}
@@ -103,11 +108,11 @@ class JsonRpc:
             cause = f"{type(error).__name__}: {error!s:.100}"
             raise NodeError(f"the reply to {calls[0].method} is malformed ({cause})") from error
 
-    def _paced(self, request: bytes, calls: int) -> bytes:
+    def _paced(self, request: bytes, calls: list[Call]) -> bytes:
         """A slow node gets two thirds of the time to itself."""
         self.pause(self._rested_at - time.monotonic())
         start = time.monotonic()
-        self.calls += calls
+        self.calls += len(calls)
         try:
             return self._post(request, start)
         except (OSError, HTTPException, ValueError) as error:
@@ -117,13 +122,16 @@ class JsonRpc:
             self._last_reply = time.monotonic()
             took = self._last_reply - start
             rest = min(2 * took, LONGEST_REST) if took > BRISK else 0
-            self._rested_at = max(start + calls / self._rate, self._last_reply + rest)
+            share = sum(call.cost for call in calls) / self._rate
+            self._rested_at = max(start + share, self._last_reply + rest)
             self._batch = max(self._batch // 2, 1) if took > SLOW else min(self._batch + 1, BATCH)
 
     def _post(self, request: bytes, start: float) -> bytes:
         if start - self._last_reply > IDLE_SECONDS:
             self._line.close()
         self._line.request("POST", self.url.path, request, {"Content-Type": "application/json"})
+        if hasattr(socket, "TCP_QUICKACK"):  # or a server that writes twice waits 40 ms between
+            self._line.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         with self._line.getresponse() as reply:
             if reply.status != 200:
                 raise NodeError(f"the node at {self.url} answers with HTTP status {reply.status}")

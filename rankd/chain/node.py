@@ -22,6 +22,7 @@ PARAMS = "/cyber.rank.v1beta1.Query/Params"
 NO_STATE = re.compile("version does not exist|failed to load state|height in the future")
 ACCOUNTS_PAGE = 200
 LATEST = 0
+BLOCK_COST = 0.25  # unlike a query, reading a block's results takes no lock that consensus needs
 
 
 class Counts(NamedTuple):
@@ -61,7 +62,8 @@ class Node:
     def blocks(self, heights: range) -> Iterator[Block]:
         read = partial(read_block, encoded=self._encoded)
         calls = (
-            Call("block_results", {"height": str(h)}, partial(read, height=h)) for h in heights
+            Call("block_results", {"height": str(h)}, partial(read, height=h), BLOCK_COST)
+            for h in heights
         )
         try:
             yield from self.rpc.each(calls)
@@ -166,7 +168,7 @@ def _query(path: str, data: bytes, height: int, read: Callable[[bytes], Any]) ->
             raise _NoStateError
         if response.get("code") or (log and not response.get("value")):
             raise RefusalError(f"the node says of {path}: {log:.200}")
-        if height and int(response["height"]) != height:
+        if height and int(response.get("height", 0)) not in (0, height):
             raise ValueError(f"it is about height {response['height']}, not {height}")
         return read(b64decode(response.get("value") or "", validate=True))
 

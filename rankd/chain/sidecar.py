@@ -18,6 +18,7 @@ from rankd.chain.follower import Follower
 from rankd.chain.history import History
 from rankd.chain.jsonrpc import JsonRpc
 from rankd.chain.node import Node
+from rankd.chain.progress import Progress
 from rankd.chain.report import AUDIT, audit_document
 from rankd.chain.v1 import chain_pb2 as pb
 from rankd.chain.windows import ChainWindows
@@ -35,8 +36,8 @@ log = logging.getLogger("rankd")
 
 POLL_SECONDS = 0.25
 LONGEST_PAUSE = 2.0  # between attempts, while the node is away
-PATIENCE_SECONDS = 10.0  # for which the ranks pass for current with no word from the node
-REPORT_SECONDS = 5.0
+AWAY_SECONDS = 5.0  # for which the ranks pass for current while requests fail
+SILENT_SECONDS = 20.0  # and while the node is only slow
 ACCOUNT_RATE = 20.0  # look-ups a second that clients may cause
 PAGE_WINDOWS = 50
 NICENESS = 5
@@ -55,9 +56,9 @@ class Sidecar:
 
     def __init__(self, follower: Follower, history: History, node: Node, stall: float) -> None:
         self._follower, self._history, self._rpc, self._stall = follower, history, node.rpc, stall
-        self._accounts, self._asking = Node(JsonRpc(node.rpc.url, ACCOUNT_RATE)), threading.Lock()
+        self._accounts, self._asking = Node(node.rpc.another(ACCOUNT_RATE)), threading.Lock()
         self._shown, self._heard_at = history.last, -math.inf
-        self._reported = time.monotonic(), history.last.height
+        self._progress = Progress()
         self.stopped = self.failure = ""
 
     def begin(self) -> None:
@@ -65,7 +66,6 @@ class Sidecar:
         with suppress(NodeError):
             self._follower.look()
             self._shown, self._heard_at = self._history.last, time.monotonic()
-            self._reported = self._heard_at, self._shown.height
 
     def run(self) -> None:
         pause = 0.0
@@ -81,10 +81,11 @@ class Sidecar:
     def trouble(self) -> str:
         """Why the ranks may not be the chain's present ones, or nothing."""
         shown, tip, status = self._shown, self._follower.tip, self._follower.status
-        silence = time.monotonic() - self._heard_at
+        patience = self._stall if self._history.last.due else SILENT_SECONDS
+        patience = AWAY_SECONDS if self.failure else patience
         if self.stopped:
             return f"the follower has stopped: {self.stopped}"
-        if status is None or silence > (PATIENCE_SECONDS if self.failure else self._stall):
+        if status is None or time.monotonic() - self._heard_at > patience:
             return self.failure or "the follower is waiting for the node, or for a window"
         if tip < self._follower.start_height:
             return f"the node is at height {tip}: waiting for {self._follower.start_height}"
@@ -118,10 +119,7 @@ class Sidecar:
             self._asking.release()
 
     def report(self) -> dict[str, Any]:
-        document = audit_document(self._audit(PAGE_WINDOWS, 0))
-        for window in document["windows"]:
-            window["detail"] = "; ".join(window["differs"])
-        return document
+        return audit_document(self._audit(PAGE_WINDOWS, 0))
 
     def get_audit(self, request: pb.GetAuditRequest, present: Present) -> pb.AuditReport:
         if request.limit > limits.PAGE:
@@ -154,18 +152,8 @@ class Sidecar:
         if self.failure:
             log.info("following again")
         self._shown, self._heard_at, self.failure = self._history.last, time.monotonic(), ""
-        self._show_progress(busy)
+        self._progress.show(self._shown.height, self._follower.tip)
         return busy
-
-    def _show_progress(self, busy: bool) -> None:
-        (then, before), now, height = self._reported, time.monotonic(), self._shown.height
-        if busy and now - then < REPORT_SECONDS:
-            return
-        self._reported = now, height
-        if busy and height > before:
-            rate, tip = (height - before) / (now - then), self._follower.tip
-            facts = {"blocks_per_second": round(rate), "seconds_left": round((tip - height) / rate)}
-            log.info("catching up", extra={"height": height, "node_height": tip} | facts)
 
 
 class FollowDaemon(Daemon):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from rankd.service.errors import WindowError
+from rankd.service.errors import NotFoundError, WindowError
 from rankd.service.metrics import Metrics
 from rankd.service.published import Published
 from rankd.service.ranker import Note, Ranker
@@ -34,12 +34,14 @@ class ChainWindows(Windows):
     def at(self, at: pb.At, present: Present) -> Published:
         """Only a window that is asked for by number may be out of date."""
         if not at.window:
-            self.check_current()
+            self._check_current()
         return super().at(at, present)
 
-    def check_current(self) -> None:
+    def _check_current(self) -> None:
         if cause := self.trouble:
             raise WindowError(f"the ranks are not current: {cause}")
+        if not self.newest:
+            raise NotFoundError("the chain has no window yet")
 
     def kept(self, number: int) -> Published | None:
         return next((window for window in self._recent if window.number == number), None)

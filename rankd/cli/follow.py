@@ -32,7 +32,7 @@ def follow(
     ] = None,
     height: Annotated[int | None, option("The export's height.", "N", env="HEIGHT")] = None,
     node_rate: Annotated[
-        float, option("Calls a second, at most. Default: 2000.", "N", env="NODE_RATE")
+        float, option("Queries a second, at most. Default: 2000.", "N", env="NODE_RATE")
     ] = 2000.0,
 ) -> None:
     """Run beside a go-cyber node: keep its graph, audit its rank, and answer its queries."""
