@@ -131,4 +131,7 @@ def _length(values: Array, sums: Array) -> Any:
         for lane in range(min(lanes, width - start)):
             value = np.float64(values[start + lane])
             sums[lane] += value * value
-    return np.sqrt(sums.sum())
+    a = b = c = d = 0.0  # four chains of additions, since one would take most of the time
+    for lane in range(0, LANES, 4):
+        a, b, c, d = a + sums[lane], b + sums[lane + 1], c + sums[lane + 2], d + sums[lane + 3]
+    return np.sqrt((a + b) + (c + d))

@@ -14,7 +14,7 @@ from rankd.backend.nearest import BF16, NO_KEY, Vectors, product_error
 from rankd.errors import BackendError
 from rankd.graph.input import Array
 
-TILE_BYTES = 256 << 20  # of dot products
+TILE_BYTES = 512 << 20  # of dot products
 BLOCK_ROWS = THREADS // WARP * NEAREST_GROUP  # of `bound_groups`
 BF16_CAPABILITY = 80
 TYPES = {  # nearest.cu's Type, and cuBLAS's
