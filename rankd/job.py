@@ -19,6 +19,7 @@ from rankd.formats.read import read_graph
 from rankd.formats.write import check_output, write_ranks, write_table
 from rankd.graph.input import Array, GraphInput, Labels, Links
 from rankd.graph.strings import Arrow, Strings, numbers_to_arrow
+from rankd.memory import give_back
 from rankd.rank.queries import Answer, answer
 from rankd.rank.settings import Settings
 from rankd.window import Window
@@ -110,6 +111,9 @@ def _load(
     graph.batches = _counted(graph.batches, cluster, status)
     engine.load(graph)
     status("building the matrix")
+    if cluster.shards > 1:  # dealing links out leaves much of the heap free, but not returned
+        engine.snapshot()
+        give_back()
     return graph, engine, seconds
 
 
@@ -163,7 +167,7 @@ def _counted(
 
 def _write(path: Path, window: Window, labels: Labels | None, cluster: Cluster) -> list[str]:
     if cluster.leads:
-        return write_ranks(path, _LedWindow(window, cluster), labels)
+        return write_ranks(path, _LedWindow(window, cluster), labels, window.device)
     for _ in getattr(window, cluster.from_leader(""))():
         pass
     return []

@@ -95,7 +95,7 @@ class Ranking:
     def write(self, path: str | os.PathLike[str]) -> list[str]:
         """Write a file as --out does, and return any notes on it."""
         check_output(Path(path))
-        return write_ranks(Path(path), self.window, self._labels)
+        return write_ranks(Path(path), self.window, self._labels, self.window.device)
 
     def __len__(self) -> int:
         return self.window.particles

@@ -56,6 +56,11 @@ class Window:
         return "+".join(sorted({shard.backend for shard in self.shards}))
 
     @property
+    def device(self) -> Backend:
+        """This shard's back end."""
+        return self._backend
+
+    @property
     def links(self) -> int:
         return sum(shard.links for shard in self.shards)
 

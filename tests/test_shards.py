@@ -4,6 +4,7 @@ import ipaddress
 import re
 import signal
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,6 +142,16 @@ def test_the_shards_flag_opens_no_socket_to_the_network():
         addresses = [found.laddr.ip for process in watched for found in process.net_connections()]
         job.terminate()
     assert [address for address in addresses if not ipaddress.ip_address(address).is_loopback] == []
+
+
+def test_a_killed_job_leaves_no_segment_for_mpich_to_trip_on():
+    with iterating(*RANKD, "rank", EXAMPLE, *ENDLESS, "--shards", 2, shards=2) as (job, shards):
+        mapped = [region.path for shard in shards for region in shard.memory_maps()]
+        job.kill()
+    segments = [Path(path) for path in mapped if "mpich_shm" in path]
+    if not segments:
+        pytest.skip("needs MPICH")
+    assert not any(segment.exists() for segment in segments)
 
 
 def test_tasks_that_mpi_does_not_see_are_refused():

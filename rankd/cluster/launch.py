@@ -50,7 +50,9 @@ def run_shards(shards: int, arguments: Sequence[str]) -> None:
         for number in signal.SIGINT, signal.SIGTERM:
             stack.callback(signal.signal, number, signal.signal(number, lines.ask_leader_to_stop))
         # The shards say how it went: some launchers exit with 0 after one is killed.
-        while lines.serve() or job.poll() is None:
+        while job.poll() is None:
+            lines.serve()
+        while lines.serve():
             pass
         if len(lines.finished) < shards:
             chatter.seek(0)

@@ -1,10 +1,12 @@
 """A cluster of MPI processes."""
 
 import os
+import re
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
@@ -34,6 +36,7 @@ class MpiCluster(Cluster):
         threads.limit(max(1, len(cores[self.shard]) // rivals))
         self._nccl: NcclLink | None = None
         self._watchdog = Watchdog(self._hosts, timeout, report)
+        _unname_shared_memory()
 
     def fail(self, message: str) -> NoReturn:
         self._watchdog.fail(message)
@@ -99,6 +102,15 @@ class MpiCluster(Cluster):
             os.environ["NCCL_HOSTID"] = f"rankd-shard-{self.shard}"
         group = self.from_leader(nccl.unique_id() if self.leads else None)
         self._nccl = nccl.NcclLink(self.shard, self.shards, group)
+
+
+def _unname_shared_memory() -> None:
+    """All shards have mapped MPICH's segment by now. Its name comes from the launcher's process
+    number, so one that a killed job left behind would hang the next job to get that number."""
+    with suppress(OSError):
+        maps = Path("/proc/self/maps").read_bytes()
+        for name in set(re.findall(rb"/dev/shm/mpich_shm_\w+$", maps, re.MULTILINE)):
+            Path(os.fsdecode(name)).unlink(missing_ok=True)
 
 
 def _has_nccl(backend: Backend) -> bool:

@@ -14,12 +14,11 @@ from http import HTTPStatus
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from rankd import cyber, page
+from rankd import cyber, memory, page
 from rankd.cluster.base import Cluster
 from rankd.cyber.chain import Chain
 from rankd.errors import InputError
-from rankd.formats.limits import usable_memory
-from rankd.service import api, logs, memory
+from rankd.service import api, logs
 from rankd.service.capacity import Capacity
 from rankd.service.config import Config
 from rankd.service.errors import StoppingError
@@ -176,7 +175,7 @@ def _capacity(shards: Shards, config: Config) -> Capacity:
     if config.memory:
         return Capacity(int(config.memory * GIB), int(config.memory * GIB), True, config.keep)
     total, shared = shards.call(Shard.memory)
-    return Capacity(total, usable_memory(), shared, config.keep)
+    return Capacity(total, memory.usable_memory(), shared, config.keep)
 
 
 def _leave_soon(*_: object) -> None:

@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from rankd import memory
 from rankd.backend.base import BATCH, download
 from rankd.cluster.base import Cluster
 from rankd.engine import NOTHING, Engine
 from rankd.errors import ConvergenceError, InputError
-from rankd.formats.limits import usable_memory
 from rankd.graph.csr import Csr
 from rankd.graph.input import Array, Seeds
 from rankd.merkle.host import HostTree
 from rankd.rank import queries
 from rankd.rank.power import Walk
 from rankd.rank.settings import Progress, Settings
-from rankd.service import memory
 from rankd.service.changes import Change, Kind
 from rankd.service.errors import LimitError, StoppingError
 from rankd.service.turns import Turns
@@ -84,7 +83,7 @@ class Shard(VectorShard):
         """The bytes that the shards have in all, if even, and whether any are a host's."""
         backend = self._engine.backend
         with backend.active():
-            size = backend.xp.cuda.Device().mem_info[0] if backend.gpu else usable_memory()
+            size = backend.xp.cuda.Device().mem_info[0] if backend.gpu else memory.usable_memory()
         places = self._cluster.share((socket.gethostname(), backend.gpu))
         shares = self._cluster.share(size // places.count(places[self._cluster.shard]))
         return min(shares) * len(shares), not all(gpu for _, gpu in places)

@@ -10,8 +10,8 @@ from rankd.backend.base import GROUP_HEIGHT, Backend, Matrix, Rows, download
 from rankd.backend.cpu import loops, threads, vectors
 from rankd.backend.cpu.matrix import CpuMatrix
 from rankd.backend.cpu.merkle import hash_subtrees
-from rankd.formats.limits import usable_memory
 from rankd.graph.input import Array
+from rankd.memory import usable_memory
 
 LOOPS = vars(loops) | vars(vectors)
 HASH_COST = 32  # a hash takes about as long as this many items of a plain loop
