@@ -5,11 +5,13 @@
 
 using u8 = unsigned char;
 
+constexpr int CODES = 256;              // in a table
 constexpr int CHUNK = 8;                // codes
 constexpr int UNIT = 16;                // bytes in a store
 constexpr int WARPS = FSST_THREADS / WARP;
+constexpr int RESIDENT_BLOCKS = 1024 / FSST_THREADS;  // caps the registers
 constexpr i64 LONGEST = (1 << 29) - 1;  // codes in a string, so that its text's length is a u32
-constexpr u32 NOTHING = FSST_CODES + FSST_ESCAPE;  // the escape of table 1, which has length 0
+constexpr u64 ONES = 0x0101010101010101;
 static_assert(FSST_STAGE % UNIT == 0 && FSST_STAGE >= 8 * CHUNK * WARP + UNIT, "a round must fit");
 
 // As rankd.fsst.decode.Column. The host has checked the tables, of which there are two or more.
@@ -67,7 +69,7 @@ struct Tile {
         u32 skipped = CHUNK * (dealt + lane - __shfl_sync(WHOLE_WARP, first_chunk, chunk.owner));
         int left = __shfl_sync(WHOLE_WARP, size, chunk.owner) - skipped;
         i64 at = __shfl_sync(WHOLE_WARP, start, chunk.owner) + skipped;
-        u32 base = FSST_CODES * __shfl_sync(WHOLE_WARP, table, chunk.owner);
+        u32 own_table = __shfl_sync(WHOLE_WARP, table, chunk.owner);
         u64 word = left > 0 ? load(at) : 0;
         dealt += WARP;
         begun += __popc(firsts);
@@ -75,19 +77,28 @@ struct Tile {
         // Whatever precedes a byte other than 255, a code follows it. So the 255s at a chunk's end
         // tell whether the next starts with an escaped byte, unless it is all 255s: then it hands
         // on what it was given.
-        int run = base && left > CHUNK ? __clzll(~word) / 8 : 0;
+        int run = own_table && left > CHUNK ? __clzll(~word) / 8 : 0;
         u32 deciding = __ballot_sync(WHOLE_WARP, run < CHUNK), odd = __ballot_sync(WHOLE_WARP, run & 1);
         bool literal = deciding & before ? odd >> (31 - __clz(deciding & before)) & 1 : escaped;
         if (deciding) escaped = odd >> (31 - __clz(deciding)) & 1;
 
-        u32 escape = base ? base + FSST_ESCAPE : ~0u;
-#pragma unroll
-        for (int k = 0; k < CHUNK; k++) {
-            u32 place = __byte_perm(u32(word >> k / 4 * 32), literal ? 0 : base, 0x7650 + k % 4);
-            chunk.places[k] = k < left ? place : NOTHING;
-            if (k < left) literal = place == escape;
+        u64 past = left >= CHUNK ? 0 : ~0ull << 8 * max(left, 0), literals = literal ? 0xFF : 0;
+        u64 escapes = own_table ? ((word & 0x7F * ONES) + ONES) & word & 0x80 * ONES & ~past & ~literals : 0;
+        chunk.cut_off = false;
+        while (escapes) {
+            u64 bit = escapes & -escapes;
+            literals |= 0xFF * (bit << 1);
+            escapes &= ~(bit | bit << 8);
+            chunk.cut_off = left <= CHUNK && (!(bit << 1) || (bit << 1 & past));
         }
-        chunk.cut_off = literal && left <= CHUNK;
+        // Past the string's end stands the escape of table 1, whose length is 0.
+        u64 tables = (own_table * ONES & ~literals & ~past) | (ONES & past);
+        word |= past;
+#pragma unroll
+        for (int k = 0; k < CHUNK; k += 2) {
+            u32 pair = __byte_perm(word >> k / 4 * 32, tables >> k / 4 * 32, k % 4 ? 0x7362 : 0x5140);
+            chunk.places[k] = pair & 0xFFFF, chunk.places[k + 1] = pair >> 16;
+        }
         return chunk;
     }
 
@@ -142,6 +153,7 @@ struct Stage {
         u32 lane = lane_id(), units = fill / UNIT;
         if (!units) return;
         if (foreign) send_bytes(UNIT);
+#pragma unroll 1
         for (u32 unit = lane + (foreign > 0); unit < units; unit += WARP)
             __stcs((uint4*)target + unit, ((uint4*)words)[unit]);
         __syncwarp();
@@ -228,16 +240,16 @@ INLINE void decode_tiles(const Column& column, const uint2* symbols, const u8* l
 }
 
 // `ends` is the running sum of the tiles' sizes. Tables are read from shared memory if they fit.
-KERNEL __launch_bounds__(FSST_THREADS) decode_strings(Column column, Span<u32> numbers, Span<u64> ends, Span<u64> offsets, Span<u8> text) {
+KERNEL __launch_bounds__(FSST_THREADS, RESIDENT_BLOCKS) decode_strings(Column column, Span<u32> numbers, Span<u64> ends, Span<u64> offsets, Span<u8> text) {
     __shared__ uint4 stages[WARPS][FSST_STAGE / UNIT];
-    __shared__ uint2 symbols[FSST_SHARED_TABLES * FSST_CODES];
-    __shared__ u8 lengths[FSST_SHARED_TABLES * FSST_CODES];
+    __shared__ uint2 symbols[FSST_SHARED_TABLES * CODES];
+    __shared__ u8 lengths[FSST_SHARED_TABLES * CODES];
     u32* words = (u32*)stages[warp_id()];
     if (column.tables > FSST_SHARED_TABLES) {
         decode_tiles(column, column.symbols, column.lengths, words, numbers, ends.data, offsets.data, text.data);
         return;
     }
-    for (int place = threadIdx.x; place < column.tables * FSST_CODES; place += FSST_THREADS)
+    for (int place = threadIdx.x; place < column.tables * CODES; place += FSST_THREADS)
         symbols[place] = column.symbols[place], lengths[place] = column.lengths[place];
     __syncthreads();
     decode_tiles(column, symbols, lengths, words, numbers, ends.data, offsets.data, text.data);

@@ -38,8 +38,6 @@ def text(module: str) -> str:
         "FSST_THREADS": FSST_THREADS,
         "FSST_STAGE": FSST_STAGE,
         "FSST_SHARED_TABLES": FSST_SHARED_TABLES,
-        "FSST_CODES": tables.CODES,
-        "FSST_ESCAPE": tables.ESCAPE,
         "FSST_BLOCK_BITS": tables.BLOCK_BITS,
         "RUN": base.RUN,
         "HIGH_BITS": base.HIGH_BITS,

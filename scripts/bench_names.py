@@ -1,0 +1,252 @@
+"""Measures the name store: its size, its decoders, and what compression costs a whole run.
+
+    python -m scripts.bench_names [SAMPLE...] [--backend cuda] [--only memory decode rank]
+
+A sample is a file of real names, one a line. It is scaled up by joining the start of one name to
+the last word of another. "plain" is the same store with compression held off.
+"""
+
+import argparse
+import filecmp
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from scripts.bench_files import measure, warm
+
+PARTS = ("memory", "decode", "rank")
+SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "data" / "strings"
+STORES = ("plain", "fsst")
+BATCH = 1 << 20
+LINKS_A_NAME = 2
+
+
+def scaled(sample, count):
+    """Distinct names, in a store."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from rankd.graph.names import Names
+
+    lines = Path(sample).read_text().splitlines()
+    cuts = [max(map(line.rfind, "/_ ")) + 1 for line in lines]
+    heads = pa.array([line[:cut] for line, cut in zip(lines, cuts, strict=True)])
+    tails = pa.array([line[cut:] for line, cut in zip(lines, cuts, strict=True)])
+    names, draw = Names(), np.random.default_rng(1)
+    while (before := len(names)) < count:
+        picks = draw.integers(len(lines), size=(2, BATCH))
+        names.intern(pc.binary_join_element_wise(heads.take(picks[0]), tails.take(picks[1]), ""))
+        if len(names) < before + BATCH // 100:
+            sys.exit(f"{sample} has too little variety for {count:,} names")
+    return names
+
+
+def make_names(sample, count, path):
+    import numpy as np
+    import pyarrow as pa
+
+    count = int(count)
+    names = scaled(sample, count)
+    with pa.ipc.new_stream(str(path), pa.schema({"name": pa.large_string()})) as file:
+        for numbers in np.array_split(np.arange(count), 100):
+            file.write_batch(pa.record_batch({"name": names.take(numbers)}))
+
+
+def batches(path):
+    import pyarrow as pa
+
+    with pa.OSFile(str(path)) as file:
+        for batch in pa.ipc.open_stream(file):
+            yield batch["name"]
+
+
+def make_links(names_path, path):
+    """Every name links out, and a few get most of the links, as on the web."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.csv
+
+    names, draw = pa.concat_arrays(list(batches(names_path))), np.random.default_rng(2)
+    popular = draw.permutation(len(names))
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t")
+    with Path(path).open("wb") as file:
+        file.write(b"from\tto\n")
+        for sources in np.array_split(np.arange(len(names)).repeat(LINKS_A_NAME), 100):
+            targets = popular[(len(names) * draw.random(len(sources)) ** 4).astype(int)]
+            table = pa.table({"from": names.take(sources), "to": names.take(targets)})
+            pyarrow.csv.write_csv(table, file, options)
+
+
+def use(store):
+    from rankd.graph import name_heap
+
+    if store == "plain":
+        name_heap.PLAIN_BYTES = float("inf")
+
+
+def load(path, store="fsst"):
+    from rankd.graph.names import Names
+
+    use(store)
+    names = Names()
+    for batch in batches(path):
+        names.intern(batch)
+    return names
+
+
+def rank(path, store, backend):
+    from rankd.cli import main
+
+    use(store)
+    sys.argv[1:] = ["rank", path, "--backend", backend, "--out", f"{path}.{store}.csv"]
+    main()
+
+
+def median_seconds(call, runs):
+    """After one run to warm up."""
+    times = []
+    for _ in range(runs + 1):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def orders(count):
+    """Rank order lies between these two."""
+    import numpy as np
+
+    numbers = np.arange(count, dtype=np.uint32)
+    return {"in order": numbers, "shuffled": np.random.default_rng(3).permutation(numbers)}
+
+
+def decode(path, backend):
+    from rankd.formats.labels import in_pieces
+    from rankd.graph.strings import Strings
+
+    names, size = load(path), sum(len(Strings.of(batch).data) for batch in batches(path))
+    tables, stored = names.column.tables.number - 1, names.column.offsets[-1]
+    print(f"  {size / 1e6:,.0f} MB shrink {size / stored:.2f} times; tables: {tables}")
+    for label, numbers in orders(len(names)).items():
+        pieces = in_pieces(numbers)
+        seconds = median_seconds(lambda p=pieces: sum(map(len, map(names.take, p))), 3)
+        print(f"  one core, {label}: {size / seconds / 1e9:.2f} GB/s")
+    if backend == "cuda" and tables:
+        from rankd.backend import open_backend
+
+        gpu = open_backend("cuda")
+        with gpu.active():
+            decode_on_gpu(gpu, names, size)
+            compare_bulk(gpu, names)
+
+
+def decode_on_gpu(gpu, names, size):
+    """Times include summing the offsets and waiting for the GPU, but no transfer of names."""
+    from rankd.backend.cuda.fsst import CudaColumn
+
+    def seconds(call):
+        return median_seconds(lambda: (call(), gpu.wait()), 21)
+
+    column, text = CudaColumn(gpu, names.column), gpu.xp.ones(size, "u1")
+    copy_rate = 2 * size / seconds(text.copy) / 1e9
+    print(f"  {gpu.description}: a copy reads and writes {copy_rate:,.0f} GB/s")
+    print(f"  checking the codes and measuring them, once: {1e3 * seconds(column.measure):.2f} ms")
+    moved = size + int(names.column.offsets[-1]) + (4 + 8 + 8) * len(names)  # a number, 2 offsets
+    for label, numbers in orders(len(names)).items():
+        on_gpu = gpu.upload(numbers)
+        spent = seconds(lambda numbers=on_gpu: column.gather(numbers))
+        print(
+            f"  GPU, {label}: {size / spent / 1e9:,.0f} GB/s of text; all bytes that must be read "
+            f"or written, {moved / spent / 1e9 / copy_rate:.0%} of the copy's rate"
+        )
+
+
+def compare_bulk(gpu, names):
+    """From names and shuffled numbers on the host to Arrow columns on the host."""
+    from functools import partial
+
+    from rankd.backend.cpu import threads
+    from rankd.formats import labels
+    from rankd.window import PIECE
+
+    numbers = orders(len(names))["shuffled"]
+
+    def through(take):
+        for start in range(0, len(numbers), PIECE):
+            take(numbers[start : start + PIECE])
+
+    on_gpu = median_seconds(lambda: through(labels.names_on_gpu(names, gpu)), 3)
+    on_cpu = median_seconds(lambda: through(partial(labels.names_on_cpu, names)), 3)
+    print(f"  with transfers: GPU {on_gpu:.3f} s, {threads.count()} cores {on_cpu:.3f} s")
+
+
+JOBS = {job.__name__: job for job in (make_names, make_links, load, rank, decode)}
+
+
+def command(job, *arguments):
+    """Each job has a process of its own, since a child's peak memory starts at its parent's."""
+    return [
+        sys.executable,
+        "-m",
+        "scripts.bench_names",
+        "--job",
+        job.__name__,
+        *map(str, arguments),
+    ]
+
+
+def compare(title, runs, job, path, *rest):
+    results = {store: [] for store in STORES}
+    for _ in range(runs):
+        for store in STORES:
+            warm(path)
+            results[store].append(measure(command(job, path, store, *rest)))
+    for store, measured in results.items():
+        seconds, peak = min(measured)
+        print(f"  {title}, {store}: {seconds:.2f} s, peak {peak:,.0f} MiB", flush=True)
+
+
+def bench(sample, folder, given):
+    names, links = (folder / f"{sample.stem}-{given.names}.{end}" for end in ("arrows", "tsv"))
+    print(f"{sample.name}, scaled to {given.names:,} names", flush=True)
+    if not names.exists():
+        measure(command(make_names, sample, given.names, names))
+    if "memory" in given.only:
+        compare("storing them", given.runs, load, names)
+    if "decode" in given.only:
+        subprocess.run(command(decode, names, given.backend), check=True)
+    if "rank" in given.only:
+        if not links.exists():
+            measure(command(make_links, names, links))
+        compare("from file to ranks", given.runs, rank, links, given.backend)
+        if not filecmp.cmp(*(f"{links}.{store}.csv" for store in STORES), shallow=False):
+            sys.exit("compression changed the output")
+
+
+def main():
+    if sys.argv[1:2] == ["--job"]:
+        JOBS[sys.argv[2]](*sys.argv[3:])
+        return
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("samples", nargs="*", type=Path, default=sorted(SAMPLES.glob("*.txt")))
+    parser.add_argument("--names", type=int, default=10_000_000)
+    parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--runs", type=int, default=3, help="of whole processes; the best is shown")
+    parser.add_argument("--folder", type=Path, help="keep the files here, and use them again")
+    given = parser.parse_args()
+    if not given.samples:
+        parser.error("give a file of names, one a line")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = given.folder or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        for sample in given.samples:
+            bench(sample, folder, given)
+
+
+if __name__ == "__main__":
+    main()
