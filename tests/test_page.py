@@ -6,8 +6,6 @@ import shutil
 from urllib.parse import quote, unquote
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.common.by import By
 
 from rankd.client import Batch
 from rankd.client.documents import proof_document
@@ -15,6 +13,9 @@ from scripts.daemons import Daemon, Follower
 from tests.following import ANN, caught_up, linked_chain, pairs
 from tests.serving import chain, refused, until
 from tests.standin_rpc import Node
+
+webdriver = pytest.importorskip("selenium.webdriver")
+By = pytest.importorskip("selenium.webdriver.common.by").By
 
 HTTP = "--http", "127.0.0.1:0"
 MARKUP = '<img src=x onerror="document.title=1"> &amp; a+b#?/%20é'
