@@ -179,7 +179,7 @@ def test_a_failure_to_compress_leaves_the_store_whole(eager, monkeypatch, before
     texts = made("urls", 15_000)
     names = grown(texts[:before])
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(name_heap.threads, "run", lambda *_: bytearray(1 << 60))
+        patch.setattr(name_heap.NameHeap, "_encoded", lambda *_: bytearray(1 << 60))
         names.intern(texts)
     assert len(names) == before and names.number(texts[-1]) is None
     assert names.take(names.intern(texts)).to_pylist() == texts
@@ -203,3 +203,15 @@ def test_a_full_gpu_leaves_bulk_output_to_the_cpu(eager, monkeypatch, gpu_memory
     names, gpu, order = grown(texts), open_backend("cuda"), np.arange(60_000) % len(texts)
     with gpu_memory(1):  # room for the codes, and not for the text
         assert labels.names_in_bulk(names, gpu)(order)[0].to_pylist() == 5 * texts
+
+
+def test_threads_do_not_change_what_is_stored(eager, monkeypatch):
+    texts, stored = pa.array(made("urls", 60_000)), set()
+    for count in "13":
+        monkeypatch.setenv("RANKD_THREADS", count)
+        names = Names()
+        names.intern(texts[:30_001])
+        assert (names.intern(texts) == np.arange(len(texts))).all()
+        stored.add(names.column.codes[: names.column.offsets[-1]].tobytes())
+        assert names.take(np.arange(len(texts))).equals(texts.cast(pa.large_string()))
+    assert len(stored) == 1 and names.column.compressed

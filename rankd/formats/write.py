@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -125,13 +126,29 @@ def _rows(window: Ranks, names: Bulk) -> Pieces:
         yield from zip(names(numbers), map(numbers_to_arrow, in_pieces(values)), strict=True)
 
 
+@contextmanager
+def _behind(file: IO[bytes]) -> Iterator[Callable[[list[Array]], None]]:
+    """Writes each list of texts on another thread, while the caller makes the next."""
+    under_way: list[Future[int]] = []
+
+    def write(texts: list[Array]) -> None:
+        for each in under_way:
+            each.result()
+        under_way[:] = [writer.submit(file.write, text) for text in texts]
+
+    with ThreadPoolExecutor(1, "rankd-write") as writer:
+        yield write
+        write([])
+
+
 def _write_delimited(delimiter: str, file: IO[bytes], schema: Any, pieces: Pieces) -> list[str]:
     file.write(f"{delimiter.join(schema.names)}\n".encode())
     guarded = 0
-    while several := list(islice(pieces, threads.count())):
-        for text, formulas in threads.run(lambda rows: delimited.lines(delimiter, *rows), several):
-            file.write(text)
-            guarded += formulas
+    with _behind(file) as write:
+        while several := list(islice(pieces, threads.count())):
+            lines = threads.run(lambda rows: delimited.lines(delimiter, *rows), several)
+            write([text for text, _ in lines])
+            guarded += sum(formulas for _, formulas in lines)
     note = (
         f"put an apostrophe before {guarded:,} name{'s' * (guarded > 1)} that a spreadsheet "
         "would run as a formula; .parquet and .jsonl keep names untouched"

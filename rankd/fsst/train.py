@@ -6,7 +6,7 @@ neighbours joined, then compete by the bytes that they would cover.
 
 import numpy as np
 
-from rankd.fsst.encode import Encoder, buckets
+from rankd.fsst.encode import Encoder, buckets, usable
 from rankd.fsst.tables import CODES, ESCAPE, MASKS, Table
 from rankd.graph.bytewise import kernel
 from rankd.graph.input import Array
@@ -60,6 +60,7 @@ def _candidates(table: Table, singles: Array, pairs: Array) -> tuple[Array, Arra
 def _best(symbols: Array, lengths: Array, gains: Array) -> Table:
     """The symbols of most gain that the encoder can hold. Single bytes fill any room left."""
     top = np.argsort(-gains, kind="stable")[:CONTENDERS]
+    top = top[usable(symbols[top], lengths[top])]
     totals: dict[tuple[int, int, int], int] = {}
     columns = symbols[top], lengths[top], buckets(symbols[top]), gains[top]
     for symbol, length, bucket, gain in zip(*(each.tolist() for each in columns), strict=True):

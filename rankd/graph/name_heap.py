@@ -18,12 +18,14 @@ from rankd.graph.input import Array
 from rankd.graph.strings import Strings
 
 PLAIN_BYTES = 64 << 20  # a heap below this saves too little to pay for compression
+NAME_WORK = 8  # what coding a name costs, in the units of threads.GRAIN
 
 
 class NameHeap:
     """One thread at a time may change it. `codes` and `offsets` have the room for that."""
 
-    def __init__(self) -> None:
+    def __init__(self, parallel: bool) -> None:
+        self._parallel = parallel
         self.codes, self.offsets = np.empty(SLACK, np.uint8), np.zeros(1, np.int64)
         self.column = Column(self.codes, self.offsets, Tables.plain())
         self.scratch = np.empty(0, np.uint8)  # in which any one name can be decoded
@@ -43,6 +45,10 @@ class NameHeap:
         numbers = checked_numbers(numbers, column.strings).astype(np.int64)
         spans = np.column_stack((column.offsets[numbers], column.offsets[numbers + 1]))
         return Strings(column.codes, spans).packed()
+
+    def shares(self, names: int) -> list[tuple[int, int]]:
+        """How to cut the encoding or decoding of so many names among threads."""
+        return threads.spans(names, threads.pieces(NAME_WORK * names, 1) if self._parallel else 1)
 
     def reserve(self, names: int, size: int) -> None:
         """Make room for so many more names, of `size` bytes in all."""
@@ -92,7 +98,7 @@ class NameHeap:
         offsets, table = self.offsets[start : stop + 1], int(tables.of_block[start // BLOCK])
         if table == PLAIN:
             return [(self.codes[offsets[0] : offsets[-1]].copy(), offsets - offsets[0])]
-        cuts = threads.spans(stop - start, threads.pieces((offsets[-1] - offsets[0]) // 8, 1))
+        cuts = self.shares(stop - start)
         encode = partial(self._encoder(tables.table(table)).encode, self.codes)
         return threads.run(encode, [offsets[low : high + 1] for low, high in cuts])
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from rankd.backend.cpu import threads
 from rankd.errors import InputError
 from rankd.fsst.decode import Column
 from rankd.fsst.tables import Tables
@@ -30,10 +31,12 @@ class Names:
     a 12-byte slot of a hash table for each. Any thread may call any method.
     """
 
+    parallel = True  # whether the work that compression adds is spread over threads
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._secret = np.frombuffer(os.urandom(48), np.uint64)
-        self._heap = NameHeap()
+        self._heap = NameHeap(self.parallel)
         self._slots = np.zeros(SLOT * 16, np.uint32)
         self._decimals = Decimals()
 
@@ -82,10 +85,8 @@ class Names:
     def _probe(self, data: Array, add: bool, spans: Array) -> Array:
         """Most names have been met before, so a quick guess leaves few to search for."""
         keys, numbers = np.empty(len(spans), np.uint64), np.empty(len(spans), np.uint32)
-        name_index.make_keys(data, spans, self._secret, keys)
-        name_index.guess(keys, self._slots, numbers)
-        if keys.max(initial=0) >= HASHED:
-            name_index.confirm(data, spans, keys, *self._stored(), numbers)
+        shares = self._heap.shares(len(spans)) if self.column.compressed else [(0, len(spans))]
+        threads.over(self._guess, shares, data, spans, keys, numbers)
         rows = np.flatnonzero(numbers == ABSENT)
         if add:
             self._reserve(len(rows), int(np.diff(spans.take(rows, axis=0)).sum()))
@@ -94,6 +95,15 @@ class Names:
         if count > len(self):
             self._publish(count)
         return numbers
+
+    def _guess(self, start: int, stop: int, data: Array, *columns: Array) -> None:
+        spans, keys, numbers = (column[start:stop] for column in columns)
+        name_index.make_keys(data, spans, self._secret, keys)
+        name_index.guess(keys, self._slots, numbers)
+        if keys.max(initial=0) >= HASHED:
+            codes, offsets, tables, scratch = self._stored()
+            own = np.empty_like(scratch)
+            name_index.confirm(data, spans, keys, codes, offsets, tables, own, numbers)
 
     def _stored(self) -> tuple[Array, Array, Tables | None, Array]:
         return self._heap.codes, self._heap.offsets, self._heap.tables, self._heap.scratch

@@ -11,6 +11,8 @@ TURN = 1 << 15  # names
 
 
 class Registry(Names):
+    parallel = False  # reads would wait for the lock while a window kept the threads busy
+
     @property
     def text_bytes(self) -> int:
         """What the names take in memory."""
