@@ -17,10 +17,10 @@ def compiled(module, options=source.OPTIONS, architecture="sm_90"):
     _, program = nvrtc.nvrtcCreateProgram(source.text(module).encode(), module.encode(), 0, [], [])
     flags = [flag.encode() for flag in (*options, f"--gpu-architecture={architecture}")]
     (failed,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
     assert not failed and not log.strip(b"\0 \n"), log.decode()
-    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
+    ptx = bytearray(nvrtc.nvrtcGetPTXSize(program)[1])
     nvrtc.nvrtcGetPTX(program, ptx)
     return ptx.decode()
 

@@ -32,7 +32,8 @@ def open_reader(
     lists = options.stakes, options.vertices, options.personalize, options.queries
     if [*files, *lists].count(STDIN) > 1:
         raise InputError("standard input can be read only once")
-    if len(files) == 1 and is_export(files[0]):
+    # Only numbered input need be on every host.
+    if len(files) == 1 and (part == 0 or options.numbered) and is_export(files[0]):
         return ExportReader(files[0], options, part)
     archives = [file.suffix.lower() == ".npz" for file in files]
     if any(archives) and not all(archives):
