@@ -85,6 +85,7 @@ def test_one_root_for_any_threads_order_and_batching(backend, name, weighted, mo
     monkeypatch.setattr("rankd.graph.resident.CHUNK", 50_000)
     for threads in 1, 3, 8:
         monkeypatch.setenv("RANKD_THREADS", str(threads))
+        monkeypatch.setattr("rankd.backend.cpu.threads.GRAIN", 10_000)
         engine = Engine("pagerank", backend)
         for part in np.array_split(rng.permutation(len(sources)), 2 * threads):
             engine.add_links(

@@ -64,6 +64,7 @@ def test_fgmres_has_one_root_for_any_threads_and_order(backend, monkeypatch):
     sources, targets = sites(150_000)
     expected = graphs.pagerank_engine("cpu", 0, sources, targets).rank(Settings(0.99))
     monkeypatch.setenv("RANKD_THREADS", "3")
+    monkeypatch.setattr("rankd.backend.cpu.threads.GRAIN", 10_000)
     window = graphs.pagerank_engine(backend, 0, sources[::-1], targets[::-1]).rank(Settings(0.99))
     assert (window.root, window.products) == (expected.root, expected.products)
     assert window.products > window.iterations

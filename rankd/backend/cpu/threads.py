@@ -12,7 +12,7 @@ from rankd.errors import InputError
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-GRAIN = 1 << 16  # less work than this is not worth waking a thread for
+GRAIN = 1 << 17  # less work than this is not worth waking a thread for
 
 _limit: int | None = None
 
