@@ -44,7 +44,10 @@ def run(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
     """`task` of each part, in order."""
     if len(parts) < 2 or (threads := count()) == 1:
         return [task(part) for part in parts]
-    return list(_pool(threads).map(task, parts))
+    if len(parts) > threads:
+        return list(_pool(threads).map(task, parts))
+    others = _pool(threads).map(task, parts[1:])  # the caller takes one, which saves a wake-up
+    return [task(parts[0]), *others]
 
 
 def pieces(work: int, most_a_thread: int = 4) -> int:
