@@ -1,0 +1,58 @@
+"""Runs every benchmark, as docs/performance.md reports them.
+
+    python -m scripts.bench_all [--backend cpu|cuda] [--seed N] [--graphs FILE ...]
+        [--names FILE ...]
+
+Real graphs and samples of real names are yours to bring. Another seed gives graphs that nothing
+was tuned to.
+"""
+
+import argparse
+import subprocess
+import sys
+
+from rankd.backend import open_backend
+
+
+def runs(backend, seed, graphs, names):
+    """Each benchmark and its arguments."""
+    on, gpu = ["--backend", backend], backend == "cuda"
+    large = "rmat-24" if gpu else "rmat-20"
+    yield "bench", *on, "--seed", seed
+    yield "bench_peers", *graphs, "hubs-3m", large, *on, "--seed", seed
+    yield "bench_solvers", *graphs, "sites-22" if gpu else "sites-18", *on
+    yield "bench_solvers", *graphs, "hubs-3m", "rmat-20", *on, "--damping", "0.85", "--no-peer"
+    yield "bench_solvers", "rmat-22" if gpu else "rmat-20", *on, "--queries"
+    yield "bench_similar", *on
+    yield "bench_names", *names, *on
+    yield "bench_daemon", *on
+    yield "bench_cyber", *on
+    if gpu:
+        yield "bench_size", "memory"
+        yield "bench_size", "huge"
+        return
+    yield ("bench_files",)
+    yield ("bench_follow",)
+    yield "bench_shards", "rmat-20", "--repeats", "3"
+    yield "bench_shards", "rmat-22", "--shards", "4"
+    yield "bench_shards", "hubs-3m", "rmat-20", "--shards", "8"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--seed", default="1")
+    parser.add_argument("--graphs", nargs="+", default=[], metavar="FILE")
+    parser.add_argument("--names", nargs="+", default=[], metavar="FILE")
+    asked, failed = parser.parse_args(), []
+    backend = open_backend(asked.backend).name
+    for script, *arguments in runs(backend, asked.seed, asked.graphs, asked.names):
+        print(f"\n$ python -m scripts.{script}", *arguments, flush=True)
+        if subprocess.run([sys.executable, "-m", f"scripts.{script}", *arguments]).returncode:
+            failed.append(script)
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
