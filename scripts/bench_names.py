@@ -133,7 +133,7 @@ def decode(path, backend):
     print(f"  {size / 1e6:,.0f} MB shrink {size / stored:.2f} times; tables: {tables}")
     for label, numbers in orders(len(names)).items():
         pieces = in_pieces(numbers)
-        seconds = median_seconds(lambda p=pieces: sum(map(len, map(names.take, p))), 3)
+        seconds = median_seconds(lambda p=pieces: sum(map(len, map(names.take, p))), 2)
         print(f"  one core, {label}: {size / seconds / 1e9:.2f} GB/s")
     if backend == "cuda" and tables:
         from rankd.backend import open_backend
@@ -151,8 +151,9 @@ def decode_on_gpu(gpu, names, size):
     def seconds(call):
         return median_seconds(lambda: (call(), gpu.wait()), 21)
 
-    column, text = CudaColumn(gpu, names.column), gpu.xp.ones(size, "u1")
-    copy_rate = 2 * size / seconds(text.copy) / 1e9
+    column = CudaColumn(gpu, names.column)
+    text, spare = (column.gather(gpu.upload(each))[0] for each in orders(len(names)).values())
+    copy_rate = 2 * size / seconds(lambda: spare.data.copy_from_device_async(text.data, size)) / 1e9
     print(f"  {gpu.description}: a copy reads and writes {copy_rate:,.0f} GB/s")
     print(f"  checking the codes and measuring them, once: {1e3 * seconds(column.measure):.2f} ms")
     moved = size + int(names.column.offsets[-1]) + (4 + 8 + 8) * len(names)  # a number, 2 offsets

@@ -27,6 +27,7 @@ BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 def eager(monkeypatch):
     """Compresses, and looks for drift, at a size that a test can reach."""
     monkeypatch.setattr(name_heap, "PLAIN_BYTES", 200_000)
+    monkeypatch.setattr(name_heap, "HOT_BYTES", 0)
     monkeypatch.setattr(drift, "SAMPLE_BYTES", 20_000)
     monkeypatch.setattr(drift, "STRIDE", 7)
 
@@ -120,12 +121,14 @@ def test_may_be_read_while_it_grows(eager):
     assert growing.result()[-1][-1] == 120_000
 
 
-def test_a_drifting_store_trains_new_tables_and_answers_the_same(eager):
+def test_a_drifting_store_trains_new_tables_and_answers_the_same(eager, monkeypatch):
+    monkeypatch.setattr(name_heap, "PLAIN_BYTES", 400_000)
+    monkeypatch.setattr(name_heap, "HOT_BYTES", 200_000)
     texts = [*made("urls", 20_000), "", "x" * 100_000, *made("cids", 20_000)]
     texts += made("paths", 20_000)
     names, order = grown(texts), np.random.default_rng(1).permutation(len(texts))
     used = names.column.tables.of_block
-    assert PLAIN != used[0] != used[-1] != PLAIN == used[8]
+    assert used[0] == PLAIN != used[1] != used[-1] != PLAIN == used[8]
     assert names.take(order).to_pylist() == [texts[number] for number in order]
     assert names.intern(texts).tolist() == list(range(len(texts)))
     assert (names.find([text + "." for text in texts]) == ABSENT).all()

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankd.fsst.tables import BLOCK_BITS, CODES, PLAIN, SLACK, DamagedError, Tables
+from rankd.fsst.tables import BLOCK_BITS, CODES, MASKS, PLAIN, SLACK, DamagedError, Tables
 from rankd.graph.bytewise import (
     brief_kernel,
-    choose,
     copy_bytes,
     kernel,
     load_word,
@@ -91,37 +90,44 @@ def table_of(tables: Tables, number: int) -> int:
 
 
 @step
-def expand(
-    codes: Array, at: int, stop: int, tables: Tables, table: int, text: Array, out: int
-) -> int:
-    """Decodes one string to `text[out:]`, and gives its end there, or FULL, or DAMAGED.
+def _turn(
+    codes: Array, at: np.uint64, stop: int, tables: Tables, table: int, text: Array, out: np.uint64
+) -> tuple[np.uint64, np.uint64]:
+    """Decodes up to eight codes, as far as the next escape, and gives the new `at` and `out`.
 
-    A turn takes up to eight codes, as far as the next escape. The rest of its word is filled with
-    escapes, whose length is 0, so that no code needs a branch.
+    The rest of their word is filled with escapes, whose length is 0, so no code needs a branch.
     """
+    word, count = load_word(codes, at), min(U64(stop) - at, U64(8))
+    escapes = (~word - ONES) & word & (ONES << U64(7)) & MASKS[count]  # exact up to the first
+    if escapes:
+        count = U64(lowest_bit(np.int64(escapes)) >> 3)
+    word |= ~MASKS[count]
+    for k in range(8):
+        code = U64(table) * U64(CODES) + (word >> U64(8 * k) & U64(0xFF))
+        store_word(text, out, tables.symbols[code])
+        out += U64(tables.lengths[code])
+    if escapes:
+        text[out] = codes[at + count + U64(1)]
+        return at + count + U64(2), out + U64(1)
+    return at + count, out
+
+
+@step
+def expand(
+    codes: Array, start: int, stop: int, tables: Tables, table: int, text: Array, place: int
+) -> int:
+    """Decodes one string to `text[place:]`, and gives its end there, or FULL, or DAMAGED."""
     if table == PLAIN:
-        if out + stop - at > len(text):
+        if place + stop - start > len(text):
             return FULL
-        copy_bytes(codes, at, stop - at, text, out)
-        return out + stop - at
-    base = U64(table) * U64(CODES)
-    while at < stop:
-        if out + OVERRUN > len(text):
+        copy_bytes(codes, start, stop - start, text, place)
+        return place + stop - start
+    at, out = U64(start), U64(place)
+    while at < U64(stop):
+        if out + U64(OVERRUN) > U64(len(text)):
             return FULL
-        word, count = load_word(codes, at), min(stop - at, 8)
-        escapes = (~word - ONES) & word & (ONES << U64(7))  # exact up to the first
-        before = min(lowest_bit(np.int64(escapes)) >> 3, count)
-        word |= choose(before < 8, ~U64(0) << U64(8 * before & 63), U64(0))
-        for k in range(8):
-            code = base + (word >> U64(8 * k) & U64(0xFF))
-            store_word(text, out, tables.symbols[code])
-            out += tables.lengths[code]
-        if before < count:
-            text[U64(out)] = codes[U64(at + before + 1)]
-            at, out = at + before + 2, out + 1
-        else:
-            at += count
-    return out if at == stop else DAMAGED
+        at, out = _turn(codes, at, stop, tables, table, text, out)
+    return np.int64(out) if at == U64(stop) else DAMAGED  # type: ignore[return-value]
 
 
 @kernel

@@ -4,8 +4,10 @@ New names are written plain past the end, and encoded where they lie before read
 them. What a reader has been shown never changes, so reading takes no lock.
 """
 
+from collections.abc import Callable
 from copy import copy
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +20,10 @@ from rankd.graph.input import Array
 from rankd.graph.strings import Strings
 
 PLAIN_BYTES = 64 << 20  # a heap below this saves too little to pay for compression
-NAME_WORK = 8  # what coding a name costs, in the units of threads.GRAIN
+HOT_BYTES = 24 << 20  # stay plain, since the names met first tend to be those met most often
+SHARE = 1 << 11  # names that are worth waking a thread to encode
+
+Result = TypeVar("Result")
 
 
 class NameHeap:
@@ -46,9 +51,12 @@ class NameHeap:
         spans = np.column_stack((column.offsets[numbers], column.offsets[numbers + 1]))
         return Strings(column.codes, spans).packed()
 
-    def shares(self, names: int) -> list[tuple[int, int]]:
-        """How to cut the encoding or decoding of so many names among threads."""
-        return threads.spans(names, threads.pieces(NAME_WORK * names, 1) if self._parallel else 1)
+    def spread(self, task: Callable[[int, int], Result], names: int, share: int) -> list[Result]:
+        """`task(start, stop)` over so many names, giving each thread a `share` or more."""
+        parts = min(names // share, threads.count()) if self._parallel else 1
+        if parts < 2:
+            return [task(0, names)]
+        return threads.run(lambda span: task(*span), threads.spans(names, parts))
 
     def reserve(self, names: int, size: int) -> None:
         """Make room for so many more names, of `size` bytes in all."""
@@ -64,7 +72,8 @@ class NameHeap:
         """
         first, tables, chooser = self.column.strings, self.column.tables, copy(self._chooser)
         if chooser is None and self.offsets[count] >= PLAIN_BYTES:
-            first, tables, chooser = 0, Tables.plain(), Chooser()
+            first = int(np.searchsorted(self.offsets[1:count], HOT_BYTES)) // BLOCK * BLOCK
+            tables, chooser = tables.covering(first), Chooser()
         if chooser:
             tables = chooser.observe(self.codes, self.offsets[first : count + 1], first, tables)
             tables = tables.covering(count, chooser.table)
@@ -79,11 +88,13 @@ class NameHeap:
     def _compress(self, first: int, count: int, tables: Tables) -> None:
         longest = np.diff(self.offsets[first : count + 1]).max()
         self.scratch = _with_room(self.scratch, 0, longest + OVERRUN)
-        middle = min(first + -first % BLOCK, count)  # a block that was begun keeps its table
+        # A block that was begun keeps its table, and all that follow share one.
+        changed = tables.of_block[first // BLOCK] != tables.of_block[-1]
+        middle = first + -first % BLOCK if changed else first
         parts = self._encoded(first, middle, tables) + self._encoded(middle, count, tables)
         heap, ends, used = self.codes, self.offsets, self.offsets[first]
         if first < self.column.strings:  # readers may hold the plain names
-            heap, ends = np.empty_like(heap), np.empty_like(ends)
+            heap, ends = _copied(heap, used, len(heap)), _copied(ends, first + 1, len(ends))
         heap = _with_room(heap, used, used + sum(len(codes) for codes, _ in parts) + SLACK)
         for codes, offsets in parts:
             heap[used : used + len(codes)] = codes
@@ -98,9 +109,8 @@ class NameHeap:
         offsets, table = self.offsets[start : stop + 1], int(tables.of_block[start // BLOCK])
         if table == PLAIN:
             return [(self.codes[offsets[0] : offsets[-1]].copy(), offsets - offsets[0])]
-        cuts = self.shares(stop - start)
         encode = partial(self._encoder(tables.table(table)).encode, self.codes)
-        return threads.run(encode, [offsets[low : high + 1] for low, high in cuts])
+        return self.spread(lambda low, high: encode(offsets[low : high + 1]), stop - start, SHARE)
 
     def _encoder(self, table: Table) -> Encoder:
         """The last one is kept, since making one takes longer than encoding a small batch."""
@@ -110,9 +120,12 @@ class NameHeap:
 
 
 def _with_room(array: Array, used: int, needed: int) -> Array:
-    """`array`, or a longer copy. Pages that are not yet written take no memory."""
-    if needed <= len(array):
-        return array
-    longer = np.empty(2 * needed, array.dtype)
-    longer[:used] = array[:used]
-    return longer
+    """`array`, or a longer copy."""
+    return array if needed <= len(array) else _copied(array, used, 2 * needed)
+
+
+def _copied(array: Array, used: int, length: int) -> Array:
+    """Pages that are not yet written take no memory."""
+    fresh = np.empty(length, array.dtype)
+    fresh[:used] = array[:used]
+    return fresh

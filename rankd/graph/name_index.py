@@ -84,7 +84,7 @@ def _place(slot: np.uint64, mask: np.uint64) -> np.uint64:
 
 @kernel
 def guess(keys: Array, slots: Array, numbers: Array) -> None:
-    """The numbers of keys that are in their first or second slot, with no branch to mispredict."""
+    """The number in the first slot with each key. Most lie in one of two, and need no branch."""
     mask = _mask(slots)
     for i in range(len(keys)):
         coming = _place(keys[U64(min(i + 2 * AHEAD, len(keys) - 1))], mask)
@@ -94,6 +94,10 @@ def guess(keys: Array, slots: Array, numbers: Array) -> None:
         for k in range(2):
             at = _place(key + U64(k), mask)
             number += U64(load_word(slots, at) == key) * (U64(slots[at + U64(2)]) + U64(1))
+        slot = key + U64(2)
+        while number == 0 and key >= HASHED and load_word(slots, at) != 0:
+            at, slot = _place(slot, mask), slot + U64(1)
+            number = U64(load_word(slots, at) == key) * (U64(slots[at + U64(2)]) + U64(1))
         numbers[i] = number - U64(1)  # no match wraps round to ABSENT
 
 

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from rankd.backend.cpu import threads
 from rankd.errors import InputError
 from rankd.fsst.decode import Column
 from rankd.fsst.tables import Tables
@@ -21,6 +20,7 @@ __all__ = ["ABSENT", "Names"]
 
 PIECE = 1 << 17  # names probed at once
 MANY = 1 << 12  # names that are worth a short cut
+SHARE = 3 << 11  # names that are worth waking a thread to look up
 MAX_LOAD = 0.7
 
 
@@ -85,8 +85,11 @@ class Names:
     def _probe(self, data: Array, add: bool, spans: Array) -> Array:
         """Most names have been met before, so a quick guess leaves few to search for."""
         keys, numbers = np.empty(len(spans), np.uint64), np.empty(len(spans), np.uint32)
-        shares = self._heap.shares(len(spans)) if self.column.compressed else [(0, len(spans))]
-        threads.over(self._guess, shares, data, spans, keys, numbers)
+        guess = partial(self._guess, data, (spans, keys, numbers))
+        if self.column.compressed:
+            self._heap.spread(guess, len(spans), SHARE)
+        else:
+            guess(0, len(spans))
         rows = np.flatnonzero(numbers == ABSENT)
         if add:
             self._reserve(len(rows), int(np.diff(spans.take(rows, axis=0)).sum()))
@@ -96,7 +99,7 @@ class Names:
             self._publish(count)
         return numbers
 
-    def _guess(self, start: int, stop: int, data: Array, *columns: Array) -> None:
+    def _guess(self, data: Array, columns: tuple[Array, ...], start: int, stop: int) -> None:
         spans, keys, numbers = (column[start:stop] for column in columns)
         name_index.make_keys(data, spans, self._secret, keys)
         name_index.guess(keys, self._slots, numbers)
