@@ -19,7 +19,7 @@ from rankd.fsst.tables import BLOCK, PLAIN, SLACK, Table, Tables
 from rankd.graph.input import Array
 from rankd.graph.strings import Strings
 
-PLAIN_BYTES = 64 << 20  # a heap below this saves too little to pay for compression
+PLAIN_BYTES = 128 << 20  # a heap below this saves too little to pay for compression
 HOT_BYTES = 24 << 20  # stay plain, since the names met first tend to be those met most often
 SHARE = 1 << 11  # names that are worth waking a thread to encode
 
