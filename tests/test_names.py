@@ -28,6 +28,7 @@ def eager(monkeypatch):
     """Compresses, and looks for drift, at a size that a test can reach."""
     monkeypatch.setattr(name_heap, "PLAIN_BYTES", 200_000)
     monkeypatch.setattr(name_heap, "HOT_BYTES", 0)
+    monkeypatch.setattr(name_heap, "STRETCH", 7000)
     monkeypatch.setattr(drift, "SAMPLE_BYTES", 20_000)
     monkeypatch.setattr(drift, "STRIDE", 7)
 

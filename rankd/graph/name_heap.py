@@ -4,9 +4,10 @@ New names are written plain past the end, and encoded where they lie before read
 them. What a reader has been shown never changes, so reading takes no lock.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from rankd.graph.strings import Strings
 
 PLAIN_BYTES = 128 << 20  # a heap below this saves too little to pay for compression
 HOT_BYTES = 24 << 20  # stay plain, since the names met first tend to be those met most often
+STRETCH = 1 << 17  # names encoded at once
 SHARE = 1 << 11  # names that are worth waking a thread to encode
 
 Result = TypeVar("Result")
@@ -86,21 +88,25 @@ class NameHeap:
         self.column = Column(self.codes, self.offsets[: count + 1], tables)
 
     def _compress(self, first: int, count: int, tables: Tables) -> None:
-        longest = np.diff(self.offsets[first : count + 1]).max()
-        self.scratch = _with_room(self.scratch, 0, longest + OVERRUN)
-        # A block that was begun keeps its table, and all that follow share one.
-        changed = tables.of_block[first // BLOCK] != tables.of_block[-1]
-        middle = first + -first % BLOCK if changed else first
-        parts = self._encoded(first, middle, tables) + self._encoded(middle, count, tables)
         heap, ends, used = self.codes, self.offsets, self.offsets[first]
-        if first < self.column.strings:  # readers may hold the plain names
-            heap, ends = _copied(heap, used, len(heap)), _copied(ends, first + 1, len(ends))
-        heap = _with_room(heap, used, used + sum(len(codes) for codes, _ in parts) + SLACK)
+        if first < self.column.strings:  # readers may hold the plain names. Codes at most double
+            heap, ends = _copied(heap, used, 2 * len(heap)), _copied(ends, first + 1, 2 * len(ends))
+            parts: Iterable[tuple[Array, Array]] = self._parts(first, count, tables)
+        else:  # the codes will overwrite the text, so they are all made first
+            parts = list(self._parts(first, count, tables))
+            heap = _with_room(heap, used, used + sum(len(codes) for codes, _ in parts) + SLACK)
         for codes, offsets in parts:
             heap[used : used + len(codes)] = codes
             np.add(offsets, used, out=ends[first : first + len(offsets)])
             first, used = first + len(offsets) - 1, used + len(codes)
         self.codes, self.offsets = heap, ends
+
+    def _parts(self, first: int, count: int, tables: Tables) -> Iterator[tuple[Array, Array]]:
+        """A block that was begun keeps its table, and all that follow share one."""
+        changed = tables.of_block[first // BLOCK] != tables.of_block[-1]
+        middle = first + -first % BLOCK if changed else first
+        for start, stop in pairwise([first, *range(middle, count, STRETCH), count]):
+            yield from self._encoded(start, stop, tables)
 
     def _encoded(self, start: int, stop: int, tables: Tables) -> list[tuple[Array, Array]]:
         """The codes and offsets of names that share a table, in parts."""
@@ -109,6 +115,7 @@ class NameHeap:
         offsets, table = self.offsets[start : stop + 1], int(tables.of_block[start // BLOCK])
         if table == PLAIN:
             return [(self.codes[offsets[0] : offsets[-1]].copy(), offsets - offsets[0])]
+        self.scratch = _with_room(self.scratch, 0, np.diff(offsets).max() + OVERRUN)
         encode = partial(self._encoder(tables.table(table)).encode, self.codes)
         return self.spread(lambda low, high: encode(offsets[low : high + 1]), stop - start, SHARE)
 
