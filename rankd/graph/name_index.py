@@ -83,8 +83,11 @@ def _place(slot: np.uint64, mask: np.uint64) -> np.uint64:
 
 
 @kernel
-def guess(keys: Array, slots: Array, numbers: Array) -> None:
-    """The number in the first slot with each key. Most lie in one of two, and need no branch."""
+def guess(keys: Array, slots: Array, thorough: bool, numbers: Array) -> None:
+    """The numbers of keys that are in their first or second slot, with no branch to mispredict.
+
+    A `thorough` guess searches on, which pays when it leaves less decoding to a single thread.
+    """
     mask = _mask(slots)
     for i in range(len(keys)):
         coming = _place(keys[U64(min(i + 2 * AHEAD, len(keys) - 1))], mask)
@@ -95,7 +98,7 @@ def guess(keys: Array, slots: Array, numbers: Array) -> None:
             at = _place(key + U64(k), mask)
             number += U64(load_word(slots, at) == key) * (U64(slots[at + U64(2)]) + U64(1))
         slot = key + U64(2)
-        while number == 0 and key >= HASHED and load_word(slots, at) != 0:
+        while thorough and number == 0 and key >= HASHED and load_word(slots, at) != 0:
             at, slot = _place(slot, mask), slot + U64(1)
             number = U64(load_word(slots, at) == key) * (U64(slots[at + U64(2)]) + U64(1))
         numbers[i] = number - U64(1)  # no match wraps round to ABSENT

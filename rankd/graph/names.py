@@ -102,7 +102,7 @@ class Names:
     def _guess(self, data: Array, columns: tuple[Array, ...], start: int, stop: int) -> None:
         spans, keys, numbers = (column[start:stop] for column in columns)
         name_index.make_keys(data, spans, self._secret, keys)
-        name_index.guess(keys, self._slots, numbers)
+        name_index.guess(keys, self._slots, self.column.compressed, numbers)
         if keys.max(initial=0) >= HASHED:
             codes, offsets, tables, scratch = self._stored()
             own = np.empty_like(scratch)
