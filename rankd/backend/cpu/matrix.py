@@ -16,6 +16,7 @@ from rankd.backend.cpu.jit import AHEAD, kernel
 from rankd.graph.input import Array
 
 ONE = u64(1)
+DENSE = 4  # links a value, from which widening an f32 vector beats widening each term
 ROW_COST = 4  # finishing a row takes about as long as this many terms
 
 
@@ -48,6 +49,8 @@ class CpuMatrix(Matrix):
             None if vector is None else vector[self._slots]
             for vector in (new, state.rank, state.out, state.teleport)
         ]
+        if len(self._columns) > DENSE * len(flow):
+            flow = flow.astype(np.float64, copy=False)
         scalars = state.damping, jump, state.measured
         return _added(threads.over(steps.pagerank, self._spans, *matrix, flow, *own, *scalars))
 
