@@ -24,7 +24,8 @@ def runs(backend, seed, graphs, names):
     yield "bench_solvers", *graphs, "hubs-3m", "rmat-20", *on, "--damping", "0.85", "--no-peer"
     yield "bench_solvers", "rmat-22" if gpu else "rmat-20", *on, "--queries"
     yield "bench_similar", *on
-    yield "bench_names", *names, *on
+    if names:
+        yield "bench_names", *names, *on
     yield "bench_daemon", *on
     yield "bench_cyber", *on
     if gpu:

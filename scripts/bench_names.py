@@ -1,6 +1,6 @@
 """Measures the name store: its size, its decoders, and what compression costs a whole run.
 
-    python -m scripts.bench_names [SAMPLE...] [--backend cuda] [--only memory decode rank]
+    python -m scripts.bench_names SAMPLE... [--backend cuda] [--only memory decode rank]
 
 A sample is a file of real names, one a line. It is scaled up by joining the start of one name to
 the last word of another. "plain" is the same store with compression held off.
@@ -18,7 +18,7 @@ from pathlib import Path
 from scripts.bench_files import measure, warm
 
 PARTS = ("memory", "decode", "rank")
-SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "data" / "strings"
+
 STORES = ("plain", "fsst")
 BATCH = 1 << 20
 LINKS_A_NAME = 2
@@ -39,7 +39,8 @@ def scaled(sample, count):
     names, draw = Names(), np.random.default_rng(1)
     while (before := len(names)) < count:
         picks = draw.integers(len(lines), size=(2, BATCH))
-        names.intern(pc.binary_join_element_wise(heads.take(picks[0]), tails.take(picks[1]), ""))
+        joined = pc.binary_join_element_wise(heads.take(picks[0]), tails.take(picks[1]), "")
+        names.intern(joined.filter(pc.not_equal(joined, "")))
         if len(names) < before + BATCH // 100:
             sys.exit(f"{sample} has too little variety for {count:,} names")
     return names
@@ -233,15 +234,13 @@ def main():
         JOBS[sys.argv[2]](*sys.argv[3:])
         return
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("samples", nargs="*", type=Path, default=sorted(SAMPLES.glob("*.txt")))
+    parser.add_argument("samples", nargs="+", type=Path)
     parser.add_argument("--names", type=int, default=10_000_000)
     parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--runs", type=int, default=3, help="of whole processes; the best is shown")
     parser.add_argument("--folder", type=Path, help="keep the files here, and use them again")
     given = parser.parse_args()
-    if not given.samples:
-        parser.error("give a file of names, one a line")
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
