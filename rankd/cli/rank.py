@@ -1,6 +1,5 @@
 """`rankd rank` and `rankd near`: one job, from files to ranks."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +11,8 @@ import typer
 from rankd.cli import terminal
 from rankd.cli.flags import AsJson, option, with_group
 from rankd.cli.reading import reading_flags
+from rankd.cli.shards import on_shards
 from rankd.cli.startup import quick_imports
-from rankd.cluster import start
 from rankd.errors import InputError
 from rankd.formats.options import ReadOptions
 from rankd.rank.settings import Settings, check_top
@@ -78,16 +77,9 @@ def _run(
     out: Path | None,
     show: Callable[[dict[str, Any], bool], None],
 ) -> None:
-    if flags.shards not in (None, 1) and start.launched()[0] == 1:
-        from rankd.cluster.launch import run_shards
-
-        run_shards(flags.shards, sys.argv[1:])
-        return
-    with start.join(flags.transport, terminal.report_failure) as cluster:
-        if flags.shards not in (None, cluster.shards):
-            raise InputError(
-                f"--shards is {flags.shards}, but the launcher started {cluster.shards}: drop it"
-            )
+    with on_shards(flags.shards, flags.transport) as cluster:
+        if cluster is None:
+            return
         check_top(flags.top)
         _protect_inputs(out, [*flags.files, *reading.values()])
         limits = flags.tolerance, flags.iterations, flags.max_iterations

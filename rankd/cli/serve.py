@@ -1,19 +1,16 @@
 """`rankd serve` and `rankd restore`: the commands that work on a data folder."""
 
 import os
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rankd.cli import terminal
 from rankd.cli.flags import option, with_group
+from rankd.cli.shards import on_shards
 from rankd.cli.startup import quick_imports
-from rankd.cluster import start
-from rankd.errors import InputError
 from rankd.service.access import DEFAULT_ADDRESS, Access, Address, read_token
 from rankd.service.config import Config
 
@@ -117,27 +114,14 @@ def daemon_flags(
     )
 
 
-@contextmanager
 def shard_flags(
     shards: Annotated[int | None, option("Run as N processes here.", "N", env="SHARDS")] = None,
     transport: Annotated[
         str, option("How shards exchange values.", "auto|nccl|host", env="TRANSPORT")
     ] = "auto",
-) -> Iterator["Cluster | None"]:
-    """This shard's cluster, or None once the shards that this process launched have ended."""
-    if shards not in (None, 1) and start.launched()[0] == 1:
-        from rankd.cluster.launch import run_shards
-
-        run_shards(shards, sys.argv[1:])
-        yield None
-        return
+) -> Joined:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its lines are not JSON, and repeat ours
-    with start.join(transport, terminal.report_failure) as cluster:
-        if shards not in (None, cluster.shards):
-            raise InputError(
-                f"--shards is {shards}, but the launcher started {cluster.shards}: drop it"
-            )
-        yield cluster
+    return on_shards(shards, transport)
 
 
 def daemon_command(command: Callable[..., None]) -> Any:

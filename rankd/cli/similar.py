@@ -11,7 +11,7 @@ from rankd.cli import terminal
 from rankd.cli.flags import AsJson, option
 from rankd.cli.reads import Count, Number, Particle
 from rankd.cli.remote import remote
-from rankd.cli.serve import shard_flags
+from rankd.cli.shards import on_shards
 from rankd.cli.startup import quick_imports
 from rankd.cli.transfer import output_file
 from rankd.errors import InputError
@@ -36,7 +36,7 @@ def similar(
     as_json: AsJson = False,
 ) -> None:
     """Find each query's exact nearest vectors."""
-    with shard_flags(shards) as cluster:
+    with on_shards(shards) as cluster:
         if cluster is None:
             return
         with terminal.progress(cluster.leads) as status:
