@@ -6,8 +6,6 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 
-import pyarrow as pa
-
 M_ARENA_MAX = -8
 
 _libc = ctypes.CDLL(None)
@@ -24,6 +22,8 @@ def usable_memory() -> int:
 
 def share_one_heap() -> None:
     """Or each thread that ever served a large call would keep that much for itself."""
+    import pyarrow as pa  # here, since the engine needs this module and no Arrow
+
     pa.set_memory_pool(pa.system_memory_pool())
     if _GLIBC:
         _libc.mallopt(M_ARENA_MAX, 1)
