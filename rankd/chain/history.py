@@ -155,9 +155,6 @@ class History:
     def neurons(self) -> list[str]:
         return [self._ledger.neurons.text(number) for number in range(self.last.neurons)]
 
-    def is_neuron(self, name: str) -> bool:
-        return self._ledger.neurons.number(name) is not None
-
     def holding(self, name: str) -> Holding | None:
         """As of the last freeze."""
         number, window = self._ledger.neurons.number(name), self.newest
