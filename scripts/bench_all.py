@@ -1,7 +1,7 @@
 """Runs every benchmark, as docs/performance.md reports them.
 
     python -m scripts.bench_all [--backend cpu|cuda] [--seed N] [--graphs FILE ...]
-        [--names FILE ...]
+        [--names FILE ...] [--only BENCHMARK ...]
 
 Real graphs and samples of real names are yours to bring. Another seed gives graphs that nothing
 was tuned to.
@@ -14,25 +14,28 @@ import sys
 from rankd.backend import open_backend
 
 
-def runs(backend, seed, graphs, names):
+def runs(backend, graphs, names):
     """Each benchmark and its arguments."""
     on, gpu = ["--backend", backend], backend == "cuda"
-    large = "rmat-24" if gpu else "rmat-20"
-    yield "bench", *on, "--seed", seed
-    yield "bench_peers", *graphs, "hubs-3m", large, *on, "--seed", seed
+    yield "bench", "hubs-30k", "rmat-14", *on
+    yield "bench", *on
+    yield "bench_peers", *graphs, "rmat-14", "hubs-3m", "rmat-24" if gpu else "rmat-20", *on
     yield "bench_solvers", *graphs, "sites-22" if gpu else "sites-18", *on
     yield "bench_solvers", *graphs, "hubs-3m", "rmat-20", *on, "--damping", "0.85", "--no-peer"
     yield "bench_solvers", "rmat-22" if gpu else "rmat-20", *on, "--queries"
+    yield "bench_similar", "--vectors", "1000", *on
     yield "bench_similar", *on
     if names:
         yield "bench_names", *names, *on
+    yield "bench_interfaces", "hubs-30k", "hubs-3m", *on
     yield "bench_daemon", *on
     yield "bench_cyber", *on
     if gpu:
         yield "bench_size", "memory"
         yield "bench_size", "huge"
         return
-    yield ("bench_files",)
+    yield "bench_files", "--workload", "rmat-14"
+    yield "bench_files", "--workload", "rmat-20"
     yield ("bench_follow",)
     yield "bench_shards", "rmat-20", "--repeats", "3"
     yield "bench_shards", "rmat-22", "--shards", "4"
@@ -45,11 +48,19 @@ def main():
     parser.add_argument("--seed", default="1")
     parser.add_argument("--graphs", nargs="+", default=[], metavar="FILE")
     parser.add_argument("--names", nargs="+", default=[], metavar="FILE")
+    parser.add_argument("--only", nargs="+", metavar="BENCHMARK", help="such as bench_files")
     asked, failed = parser.parse_args(), []
-    backend = open_backend(asked.backend).name
-    for script, *arguments in runs(backend, asked.seed, asked.graphs, asked.names):
-        print(f"\n$ python -m scripts.{script}", *arguments, flush=True)
-        if subprocess.run([sys.executable, "-m", f"scripts.{script}", *arguments]).returncode:
+    chosen = [
+        run
+        for run in runs(open_backend(asked.backend).name, asked.graphs, asked.names)
+        if not asked.only or run[0] in asked.only
+    ]
+    if unknown := set(asked.only or ()) - {script for script, *_ in chosen}:
+        parser.error(f"this back end and these files have no {', '.join(sorted(unknown))}")
+    for script, *arguments in chosen:
+        command = ["-m", f"scripts.{script}", *arguments, "--seed", asked.seed]
+        print("\n$ python", *command, flush=True)
+        if subprocess.run([sys.executable, *command]).returncode:
             failed.append(script)
     if failed:
         sys.exit(f"failed: {', '.join(failed)}")

@@ -1,9 +1,10 @@
 """Times go-cyber's queries from a client's side, on a named graph with two hubs added.
 
-python -m scripts.bench_cyber [--backend cuda] [--shards N] [--graph hubs-3m]
+python -m scripts.bench_cyber [--backend cuda] [--shards N] [--graph hubs-3m] [--seed N]
 """
 
 import argparse
+import json
 import statistics
 import tempfile
 from functools import partial
@@ -12,13 +13,13 @@ from urllib.request import urlopen
 import grpc
 import numpy as np
 
-from rankd.client import Batch, bulk
+from rankd.client import Batch
 from rankd.cyber import rank_pb2 as pb
 from rankd.cyber.rest import PATHS
-from rankd.graph.input import GraphInput, Links
 from scripts import workloads
-from scripts.bench_daemon import timed
+from scripts.bench_daemon import packed_batch
 from scripts.daemons import Daemon
+from scripts.timing import require, timed
 
 HUB_LINKS = 30_000
 HUBS = {"Search": "fan-out", "Backlinks": "fan-in"}
@@ -26,13 +27,10 @@ CALLS = 200
 WINDOWS = 5
 
 
-def load(client, name):
-    graph = workloads.generate(name)
-    links = Links(graph["from"], graph["to"], graph["neuron"])
-    whole = GraphInput("cyberrank", iter([links]), graph["particles"])
-    whole.stakes = graph["stakes"]
-    client.write(bulk.graph_batch(whole))
-    others = [*map(str, np.random.default_rng(1).choice(graph["particles"], HUB_LINKS, False))]
+def load(client, name, seed):
+    graph = workloads.generate(name, seed)
+    client.write(packed_batch(graph))
+    others = [*map(str, np.random.default_rng(seed).choice(graph["particles"], HUB_LINKS, False))]
     batch = Batch().add_links([HUBS["Search"]] * HUB_LINKS, others, ["0"] * HUB_LINKS)
     client.write(batch.add_links(others, [HUBS["Backlinks"]] * HUB_LINKS, ["0"] * HUB_LINKS))
     return client.close_window()
@@ -64,7 +62,13 @@ def time_list(daemon, channel, method):
         return over_grpc(channel, method, request)
 
     first = page(0, 10)
-    assert pb.QuerySearchResponse.FromString(first()).pagination.total == HUB_LINKS
+    read = daemon.client.backlinks if method == "Backlinks" else daemon.client.out_links
+    best = [entry.particle for entry in read(HUBS[method]).entries]
+    reply = pb.QuerySearchResponse.FromString(first())
+    rows = json.loads(over_rest(daemon, method))["result"]
+    require(reply.pagination.total == HUB_LINKS, f"{method}'s total")
+    require([row.particle for row in reply.result] == best, method)
+    require([row["particle"] for row in rows] == best, f"{method} by REST")
     show(f"{method}, first 10", repeated(first))
     show(f"{method}, last 100", repeated(page(HUB_LINKS // 100 - 1, 100)))
     show(f"{method}, first 10, by REST", repeated(partial(over_rest, daemon, method)))
@@ -95,6 +99,7 @@ def main():
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--shards", default=1, type=int)
     parser.add_argument("--graph", default="hubs-3m", choices=workloads.SHAPES)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     flags = "--http", "127.0.0.1:0", "--shards", options.shards
     with (
@@ -102,7 +107,7 @@ def main():
         Daemon(data, *flags, backend=options.backend) as daemon,
         grpc.insecure_channel(daemon.address) as channel,
     ):
-        window = load(daemon.client, options.graph)
+        window = load(daemon.client, options.graph, options.seed)
         print(f"{window.head.particles:,} particles, {window.links:,} links, {window.backend}")
         for method in HUBS:
             time_list(daemon, channel, method)

@@ -1,6 +1,7 @@
 """Measures the daemon from a client's side, on a named graph with 46-character names.
 
-python -m scripts.bench_daemon [--backend cuda] [--shards N] [--graph hubs-3m] [--only window ...]
+python -m scripts.bench_daemon [--backend cuda] [--shards N] [--graph hubs-3m] [--seed N]
+    [--only window ...]
 """
 
 import argparse
@@ -20,7 +21,8 @@ from rankd.client.batch import names_column
 from rankd.graph.input import GraphInput, Links
 from rankd.v1 import rankd_pb2 as pb
 from scripts import workloads
-from scripts.daemons import Daemon
+from scripts.daemons import Daemon, root_of_export
+from scripts.timing import require, timed
 
 PARTS = ("packed", "window", "reads", "restart", "idle", "flat", "churn")
 NAME_BYTES = 46
@@ -43,6 +45,13 @@ def column(numbers):
     )
 
 
+def packed_batch(graph):
+    """A workload's links as numbers, with its stakes."""
+    links = Links(graph["from"], graph["to"], graph["neuron"])
+    whole = GraphInput("cyberrank", iter([links]), graph["particles"], stakes=graph["stakes"])
+    return bulk.graph_batch(whole)
+
+
 def named_links(sources, targets, neurons, kind="add"):
     """Every link spells out its three names."""
     for start in range(0, len(sources), 6000):
@@ -57,10 +66,9 @@ def named_stakes(stakes):
         yield pb.Change(set_stakes=pb.Stakes(neurons=neurons, amounts=part.tobytes()))
 
 
-def timed(call, *arguments, **keywords):
-    start = time.perf_counter()
-    result = call(*arguments, **keywords)
-    return time.perf_counter() - start, result
+def require_root(client):
+    """A window's root must be that of a fresh engine with the same graph."""
+    require(client.close_window().head.root == root_of_export(client), "the daemon's root")
 
 
 def hammer(address, method, requests, seconds):
@@ -80,7 +88,8 @@ def hammer(address, method, requests, seconds):
 class Bench:
     def __init__(self, folder, options):
         self.folder, self.options = folder, options
-        self.graph, self.random = workloads.generate(options.graph), np.random.default_rng(1)
+        self.graph = workloads.generate(options.graph, options.seed)
+        self.random = np.random.default_rng(options.seed)
         self.columns = [self.graph[key] for key in ("from", "to", "neuron")]
         self.links = len(self.columns[0])
 
@@ -89,11 +98,9 @@ class Bench:
         return Daemon(self.folder / name, "--shards", options.shards, backend=options.backend)
 
     def packed(self):
-        graph = self.graph
-        whole = GraphInput("cyberrank", iter([Links(*self.columns)]), graph["particles"])
-        whole.stakes = graph["stakes"]
         with self.start("packed") as daemon:
-            seconds, _ = timed(lambda: daemon.client.write(bulk.graph_batch(whole)))
+            seconds, _ = timed(lambda: daemon.client.write(packed_batch(self.graph)))
+            require_root(daemon.client)
         show("ingest, packed numbers", f"{self.links / seconds / 1e6:.2f} M links/s")
 
     def load(self):
@@ -160,7 +167,7 @@ class Bench:
         with self.daemon:
             self.daemon.stop()
         seconds, self.daemon = timed(self.start)
-        assert self.daemon.client.window().head.root == root
+        require(self.daemon.client.window().head.root == root, "the root after a restart")
         size = sum(file.stat().st_size for file in (self.folder / "named").iterdir())
         show(label, f"{seconds:.2f} s, with {size / 1e6:.0f} MB on disk; {self.memory()}")
 
@@ -213,6 +220,7 @@ def main():
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--shards", type=int, default=1)
     parser.add_argument("--graph", default="hubs-3m", choices=workloads.SHAPES)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
     parser.add_argument("--windows", type=int, default=1000, help="of the part `flat`")
     parser.add_argument("--folder", help="where the store goes, if not with temporary files")
@@ -226,6 +234,7 @@ def main():
                 bench.load()
                 for part in parts:
                     getattr(bench, part)()
+                require_root(bench.daemon.client)  # last, since an export adds to the memory
             finally:
                 bench.daemon.kill()
 

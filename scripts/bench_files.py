@@ -1,34 +1,34 @@
 """From a text file to written ranks: rankd beside igraph, NetworKit, pandas and PyArrow.
 
-    python -m scripts.bench_files
+    python -m scripts.bench_files [--workload rmat-20] [--seed N]
 
 Each tool is a process of its own, timed from start to exit, with the file in the page cache.
 A time is shown with the L1 distance of that tool's ranks from a tightly converged answer.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 from scripts import peers, workloads
+from scripts.timing import measure, require, warm
+
+MOST_ERROR = 2 * peers.TOLERANCE
 
 
-def make_file(path, workload, kind):
+def make_file(path, kind, workload, seed):
     """Tab-separated links with no header. Integer names have no gaps, which suits every peer."""
     import pyarrow as pa
     import pyarrow.csv
 
-    graph = workloads.generate(workload)
+    graph = workloads.generate(workload, int(seed))
     used, ends = np.unique([graph["from"], graph["to"]], return_inverse=True)
-    names = pa.array(np.arange(len(used)) if kind == "integers" else urls(len(used)))
+    names = pa.array(np.arange(len(used)) if kind == "integers" else urls(len(used), int(seed)))
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
-    draft = path.with_suffix(".part")
+    draft = Path(f"{path}.part")
     with draft.open("wb") as file:
         for piece in np.array_split(ends.reshape(2, -1), 16, axis=1):
             table = pa.table({"from": names.take(piece[0]), "to": names.take(piece[1])})
@@ -36,11 +36,11 @@ def make_file(path, workload, kind):
     draft.replace(path)
 
 
-def urls(count):
+def urls(count, seed):
     """Distinct URLs of about 55 bytes, over a few thousand hosts."""
     import random
 
-    draw = random.Random(1)
+    draw = random.Random(seed)
     letters = "etaoinshrdlucmfwyp"
     words = ["".join(draw.choices(letters, k=draw.randint(3, 10))) for _ in range(5000)]
     paths = ("/".join(draw.choices(words, k=draw.randint(1, 4))) for _ in range(count))
@@ -128,56 +128,37 @@ PEERS = {
     "networkit": with_networkit,
     "igraph": with_igraph,
 }
-JOBS = PEERS | {
-    "exact": exactly,
-    "make": lambda path, kind, name: make_file(Path(path), name, kind),
-}
+JOBS = PEERS | {"exact": exactly, "make": make_file}
+
+
+def job(*arguments):
+    return [sys.executable, "-m", __spec__.name, "--job", *map(str, arguments)]
 
 
 def command(tool, path, kind, out):
     if tool == "rankd":
         return [sys.executable, "-m", "rankd", "rank", path, "--backend", "cpu", "--out", out]
-    return [sys.executable, "-m", __spec__.name, "--job", tool, path, kind, out]
-
-
-def measure(arguments):
-    """Seconds from start to exit, and peak resident MiB."""
-    start = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(arguments, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            log.seek(0)
-            sys.exit(f"{arguments} failed:\n{log.read().decode()}")
-    return seconds, usage.ru_maxrss / 1024
-
-
-def warm(path):
-    with path.open("rb") as file:
-        while file.read(1 << 22):
-            pass
+    return job(tool, path, kind, out)
 
 
 def distance(out, exact):
     import pyarrow.csv
 
     ours, theirs = (pyarrow.csv.read_csv(path).sort_by("particle") for path in (out, exact))
-    if not ours["particle"].equals(theirs["particle"]):
-        sys.exit(f"{out} has other particles than {exact}")
+    require(ours["particle"].equals(theirs["particle"]), f"{out} has other particles")
     return np.abs(ours["rank"].to_numpy() - theirs["rank"].to_numpy()).sum()
 
 
-def compare(folder, workload, kind, tools, runs):
-    path, exact = (folder / f"{workload}-{kind}.{end}" for end in ("tsv", "exact.csv"))
+def compare(folder, kind, given):
+    path = folder / f"{given.workload}-{given.seed}-{kind}.tsv"
+    exact, tools = path.with_suffix(".exact.csv"), given.tools
     # In processes of their own, since a child's peak memory starts at its parent's.
     if not exact.exists():
-        measure(command("make", path, kind, workload))
-        measure(command("exact", path, kind, exact))
-    outs = {tool: folder / f"{workload}-{kind}.{tool}.csv" for tool in tools}
+        measure(job("make", path, kind, given.workload, given.seed))
+        measure(job("exact", path, kind, exact))
+    outs = {tool: path.with_suffix(f".{tool}.csv") for tool in tools}
     results = {tool: [] for tool in tools}
-    for _ in range(runs):
+    for _ in range(given.runs):
         for tool in tools:
             warm(path)
             results[tool].append(measure(command(tool, path, kind, outs[tool])))
@@ -190,7 +171,11 @@ def report(path, exact, outs, results):
     for tool, measured in results.items():
         seconds, peaks = zip(*measured, strict=True)
         error = distance(outs[tool], exact)
+        require(error <= MOST_ERROR, f"{tool} is {error:.1e} from the answer")
         print(f"{tool:<15}{min(seconds):8.2f}{max(seconds):9.2f}{max(peaks):10,.0f}{error:10.1e}")
+    best = {tool: min(measured)[0] for tool, measured in results.items()}
+    if (ours := best.pop("rankd", None)) and best:
+        print(f"rankd is {min(best.values()) / ours:.2f} times as fast as the best peer")
 
 
 def main():
@@ -199,6 +184,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     kinds, tools = ["integers", "urls"], ["rankd", *PEERS]
     parser.add_argument("--workload", default="rmat-20")
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--names", nargs="+", choices=kinds, default=kinds)
     parser.add_argument("--tools", nargs="+", choices=tools, default=tools)
     parser.add_argument("--runs", type=int, default=3)
@@ -207,9 +193,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        compared = [
-            compare(folder, given.workload, kind, given.tools, given.runs) for kind in given.names
-        ]
+        compared = [compare(folder, kind, given) for kind in given.names]
         for comparison in compared:
             report(*comparison)
     return None

@@ -1,6 +1,6 @@
 """Measures `rankd follow` against the stand-in node, which runs here and shares the cores.
 
-python -m scripts.bench_follow [--blocks N] [--only export replay]
+python -m scripts.bench_follow [--blocks N] [--seed N] [--only export replay]
 """
 
 import argparse
@@ -14,6 +14,7 @@ import numpy as np
 from scripts import workloads
 from scripts.bench_daemon import NAME_BYTES, names
 from scripts.daemons import Follower
+from scripts.timing import require, timed
 from tests.standin import Chain
 from tests.standin_rpc import Node
 
@@ -29,9 +30,9 @@ def new_chain(height):
     return chain
 
 
-def write_export(path, chain):
+def write_export(path, chain, seed):
     """A graph with a few enormous hubs, of which the stand-in learns only the counts."""
-    draws = [workloads.draw(np, LINKS, 1, stream) for stream in range(3)]
+    draws = [workloads.draw(np, LINKS, seed, stream) for stream in range(3)]
     sources, owners = workloads.skewed(draws[0], PARTICLES), workloads.even(draws[2], NEURONS)
     targets = workloads.even(draws[1], PARTICLES)
     accounts = np.array([chain.accounts[name] for name in PEOPLE], np.uint64)[owners]
@@ -47,9 +48,9 @@ def write_export(path, chain):
     chain.state.degrees = dict(zip(PEOPLE, np.bincount(owners.astype(int)).tolist(), strict=True))
 
 
-def add_blocks(chain, count):
+def add_blocks(chain, count, seed):
     """A link in every fifth block, about twice Bostrom's rate, and a transfer in every tenth."""
-    choose = random.Random(1).choice
+    choose = random.Random(seed).choice
     for height in range(chain.height, chain.height + count):
         link = chain.link(choose(PEOPLE), (f"Qm{height // 1000:044}", f"Qn{height:044}"))
         send = chain.send(choose(PEOPLE), choose(PEOPLE), 1)
@@ -58,24 +59,23 @@ def add_blocks(chain, count):
 
 def wait_until_ready(follower, chain):
     while (audit := follower.audit())["height"] < chain.height or audit["trouble"]:
-        assert "has stopped" not in (audit["trouble"] or ""), audit["trouble"]
+        require("has stopped" not in (audit["trouble"] or ""), audit["trouble"])
         time.sleep(0.02)
+    require(all(window["verdict"] != "mismatch" for window in audit["windows"]), "the audit")
 
 
-def catch_up(follower, node, blocks, title):
+def catch_up(follower, node, blocks, seed, title):
     with node.lock:
-        add_blocks(node.chain, blocks)
-    start = time.perf_counter()
-    wait_until_ready(follower, node.chain)
-    seconds = time.perf_counter() - start
+        add_blocks(node.chain, blocks, seed)
+    seconds, _ = timed(wait_until_ready, follower, node.chain)
     print(f"{title}: {blocks:,} blocks to ready in {seconds:.1f} s, {blocks / seconds:,.0f}/s")
 
 
-def one_window(follower, node):
+def one_window(follower, node, seed):
     node.stakes_read.clear()
     calls = node.asked["abci_query"]
     with node.lock:
-        add_blocks(node.chain, 5)
+        add_blocks(node.chain, 5, seed)
     wait_until_ready(follower, node.chain)
     queries, seconds = node.asked["abci_query"] - calls, follower.client.window().seconds["total"]
     print(
@@ -84,20 +84,20 @@ def one_window(follower, node):
     )
 
 
-def from_export(folder, blocks):
+def from_export(folder, blocks, seed):
     chain = new_chain(HEIGHT)
-    write_export(folder / "graph", chain)
+    write_export(folder / "graph", chain, seed)
     chain.restart()
     flags = "--export", folder / "graph", "--height", HEIGHT
     with Node(chain) as node:
         node.oldest_state, start = HEIGHT, time.perf_counter()
         with Follower(folder / "export", node.url, *flags) as follower:
-            assert follower.client.window().head.particles == PARTICLES
+            require(follower.client.window().head.particles == PARTICLES, "the particle count")
             print(
                 f"from the command's start to the first root: {time.perf_counter() - start:.1f} s"
             )
-            catch_up(follower, node, blocks, "catching up on that graph")
-            one_window(follower, node)
+            catch_up(follower, node, blocks, seed, "catching up on that graph")
+            one_window(follower, node, seed)
             print(f"memory: {follower.family()[0].memory_info().rss / 2**20:,.0f} MiB")
         start = time.perf_counter()
         with Follower(folder / "export", node.url) as follower:
@@ -105,20 +105,21 @@ def from_export(folder, blocks):
             print(f"from a restart to ready: {time.perf_counter() - start:.1f} s")
 
 
-def replay(folder, blocks):
+def replay(folder, blocks, seed):
     with Node(new_chain(0)) as node, Follower(folder / "replay", node.url) as follower:
-        catch_up(follower, node, blocks, "catching up from the first block")
+        catch_up(follower, node, blocks, seed, "catching up from the first block")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--blocks", type=int, default=20_000)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=["export", "replay"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name, measure in ("replay", replay), ("export", from_export):
             if name in (arguments.only or [name]):
-                measure(Path(folder), arguments.blocks // 10 * 10)
+                measure(Path(folder), arguments.blocks // 10 * 10, arguments.seed)
 
 
 if __name__ == "__main__":

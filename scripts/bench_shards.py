@@ -1,6 +1,6 @@
 """Measures `rankd rank --shards N`: speed-up, balance, traffic and memory. Roots must agree.
 
-    python -m scripts.bench_shards [--backend cpu|cuda] [--shards N] [--repeats N] WORKLOAD ...
+    python -m scripts.bench_shards [--backend cpu|cuda] [--shards N] [--seed N] WORKLOAD ...
 
 Each shard gets one thread. A process's memory is its peak less its peak on a tiny graph.
 """
@@ -14,13 +14,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+from scripts.timing import require
+
 STEPS = 40
 
 
-def saved(name, folder):
+def saved(name, seed, folder):
     """Made in another process, since a child inherits its parent's peak memory."""
     path = Path(folder, f"{name}.npz")
-    subprocess.run([sys.executable, "-m", "scripts.workloads", name, path], check=True)
+    subprocess.run([sys.executable, "-m", "scripts.workloads", name, path, str(seed)], check=True)
     return path
 
 
@@ -47,8 +49,7 @@ def memory(result, idle):
 def compare(path, tiny, algorithm, shards, backend, repeats):
     idle = [rank(tiny, algorithm, count, backend) for count in (1, shards, 1, shards)][2:]
     runs = [rank(path, algorithm, count, backend) for count in (1, shards) * repeats]
-    if len({run["root"] for run in runs}) != 1:
-        raise SystemExit(f"wrong result: the roots of {path.stem} differ")
+    require(len({run["root"] for run in runs}) == 1, f"the roots of {path.stem} differ")
     one, many = runs[-2:]
     work = [shard["links"] + shard["particles"] for shard in many["by_shard"]]
     sent, all_gather = sum(by_shard(many, "bytes_sent")), 8 * many["particles"] * (shards - 1)
@@ -70,11 +71,12 @@ def main():
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--shards", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=1)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        tiny = saved("hubs-30k", folder)
+        tiny = saved("hubs-30k", asked.seed, folder)
         for name in asked.workloads:
-            path = saved(name, folder)
+            path = saved(name, asked.seed, folder)
             for algorithm in "cyberrank", "pagerank":
                 compare(path, tiny, algorithm, asked.shards, asked.backend, asked.repeats)
 

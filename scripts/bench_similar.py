@@ -1,19 +1,18 @@
 """Times exact search beside its peer: faiss-cpu in f32 on the CPU, PyTorch in bf16 on a GPU.
 
-    python -m scripts.bench_similar [--backend cpu|cuda] [--vectors N] [--dimension N] [--k N]
+    python -m scripts.bench_similar [--backend cpu|cuda] [--vectors N] [--seed N]
 
 Each time is from queries on the host to results on the host, and each result is checked.
 """
 
 import argparse
-import time
 from importlib import import_module
 
 import numpy as np
 
 from rankd import VectorIndex
 from rankd.backend import open_backend
-from scripts.bench import median_ms, require
+from scripts.timing import require, timed_ms
 
 DEFAULTS = {  # vectors, type, batches of queries, repeats
     "cpu": (250_000, "f32", (1, 100, 1000), 5),
@@ -21,20 +20,11 @@ DEFAULTS = {  # vectors, type, batches of queries, repeats
 }
 
 
-def timed_ms(action, repeats):
-    def run():
-        start = time.perf_counter()
-        action()
-        return time.perf_counter() - start
-
-    return median_ms(run, repeats)
-
-
 class Faiss:
     name = "faiss flat"
 
-    def __init__(self, count, dimension):
-        self.vectors = np.random.default_rng(1).standard_normal((count, dimension), np.float32)
+    def __init__(self, count, dimension, seed):
+        self.vectors = np.random.default_rng(seed).standard_normal((count, dimension), np.float32)
         self._index = import_module("faiss").IndexFlatIP(dimension)
         self._index.add(self.vectors)
 
@@ -48,9 +38,9 @@ class Faiss:
 class Torch:
     name = "PyTorch mm + topk"
 
-    def __init__(self, count, dimension):
+    def __init__(self, count, dimension, seed):
         self._torch = torch = import_module("torch")
-        torch.manual_seed(1)
+        torch.manual_seed(seed)
         self._stored = torch.randn(count, dimension, device="cuda", dtype=torch.bfloat16)
         self.vectors = self._stored.float().cpu().numpy()
 
@@ -78,15 +68,19 @@ def main():
     parser.add_argument("--vectors", type=int)
     parser.add_argument("--dimension", type=int, default=768)
     parser.add_argument("--k", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     backend = open_backend(options.backend)
     count, dtype, batches, repeats = DEFAULTS[backend.name]
-    peer = (Torch if backend.gpu else Faiss)(options.vectors or count, options.dimension)
+    peer = (Torch if backend.gpu else Faiss)(
+        options.vectors or count, options.dimension, options.seed
+    )
     index = VectorIndex(peer.vectors, dtype=dtype, backend=backend.name)
     print(f"{len(index):,} vectors, {index.space}, k = {options.k}, on {backend.description}")
     print(f"reading them once: {timed_ms(peer.read, repeats):.3f} ms")
     for batch in batches:
-        queries = np.random.default_rng(batch + 1).standard_normal((batch, options.dimension), "f4")
+        random = np.random.default_rng([options.seed, batch])
+        queries = random.standard_normal((batch, options.dimension), "f4")
         ours, theirs = compare(index, peer, queries, options.k, repeats)
         print(
             f"{batch:>5} queries: rankd {ours:.3f} ms, {peer.name} {theirs:.3f} ms, "

@@ -14,9 +14,8 @@ from itertools import count
 
 import numpy as np
 
-from rankd import Engine
 from rankd.client import Batch, CallError
-from scripts.daemons import Daemon
+from scripts.daemons import Daemon, root_of_export
 
 WRITERS = 3
 HUBS = [f"hub {i}" for i in range(50)]
@@ -67,10 +66,7 @@ class Witness:
     def _links(self, client):
         window = client.close_window()
         _, graph = client.export()
-        engine = Engine("pagerank", "cpu")
-        engine.grow(window.head.particles)
-        engine.add_links(graph["from"], graph["to"])
-        assert engine.rank().root == window.head.root
+        assert root_of_export(client) == window.head.root
         _, _, names = client.all_values(names=True, trusted=window.head)
         counts = np.bincount(graph["from"], minlength=len(names)).tolist()
         return +Counter(dict(zip(names.to_pylist(), counts, strict=True)))

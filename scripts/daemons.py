@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import psutil
 
+from rankd import Engine, Settings
 from rankd.chain.report import audit_document, fetch_audit
 from rankd.client import Client
 
@@ -104,3 +105,14 @@ class Follower(Daemon):
 
 class Delegate(Daemon):
     COMMAND = "delegate"
+
+
+def root_of_export(client):
+    """What a fresh engine makes of the graph of the newest window."""
+    window, graph = client.export()
+    engine = Engine(window.head.algorithm, "cpu")
+    engine.grow(int(graph["particles"]))
+    engine.add_links(graph["from"], graph["to"], graph.get("neuron"), graph.get("weight"))
+    if "stakes" in graph:
+        engine.set_stakes(graph["stakes"])
+    return engine.rank(Settings(window.damping, window.tolerance)).root

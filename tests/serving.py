@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from rankd import Engine, Settings
 from rankd.client import Batch, CallError
 from scripts.daemons import RANKD, Daemon
 
@@ -51,13 +50,3 @@ def refusal(data, *flags, **options):
         assert daemon.process.wait() != 0
         (line,) = daemon.errors().splitlines()
     return line
-
-
-def root_of_export(client):
-    window, graph = client.export()
-    engine = Engine(window.head.algorithm, "cpu")
-    engine.grow(int(graph["particles"]))
-    engine.add_links(graph["from"], graph["to"], graph.get("neuron"), graph.get("weight"))
-    if "stakes" in graph:
-        engine.set_stakes(graph["stakes"])
-    return engine.rank(Settings(window.damping, window.tolerance)).root

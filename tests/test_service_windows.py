@@ -11,9 +11,9 @@ import pytest
 
 from rankd import Engine
 from rankd.client import Batch, Client, VerificationError
-from scripts.daemons import Daemon
+from scripts.daemons import Daemon, root_of_export
 from tests import reference
-from tests.serving import chain, refused, root_of_export, until
+from tests.serving import chain, refused, until
 
 
 class Model:

@@ -14,8 +14,8 @@ from rankd.service import folder
 from rankd.service.errors import StoreError
 from rankd.service.store import Store
 from scripts import crash_daemon
-from scripts.daemons import Daemon
-from tests.serving import chain, refusal, refused, root_of_export, until
+from scripts.daemons import Daemon, root_of_export
+from tests.serving import chain, refusal, refused, until
 
 NAMES = [f"particle {i}" for i in range(20_000)]
 
