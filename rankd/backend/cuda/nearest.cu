@@ -186,7 +186,8 @@ INLINE float first_bar(const Bounds* bounds, int groups, int k, u64* scratch) {
     for (int bin = threadIdx.x; bin < bins; bin += THREADS) {
         float surely = infinity();
 #pragma unroll 8
-        for (int group = bin; group < groups; group += bins) surely = min(surely, bounds[group].surely);
+        for (int group = bin; group < groups; group += bins)
+            surely = min(surely, bounds[group].surely);
         scratch[bin] = make_key(surely, 0);
     }
     sort_keys(scratch, bins);
@@ -256,7 +257,8 @@ struct Shortlist {
 
 // Joins the tile's vectors into each query's row of `best`, which is in order.
 KERNEL __launch_bounds__(THREADS)
-keep_best(Tile tile, Span<const float> all_dots, Span<const Bounds> all_bounds, Span<u64> all_best) {
+keep_best(Tile tile, Span<const float> all_dots, Span<const Bounds> all_bounds,
+          Span<u64> all_best) {
     __shared__ Shortlist list;
     i64 query = blockIdx.x;
     int k = all_best.size / tile.queries, groups = tile.groups();
@@ -270,7 +272,8 @@ keep_best(Tile tile, Span<const float> all_dots, Span<const Bounds> all_bounds, 
     for (int first = 0; first < groups; first += SCANNED) {
         int hits = list.find_hits(bounds, first, groups, bar);
         for (int round = 0; round < hits; round += WARPS) {
-            if (int hit = round + warp_id(); hit < hits) list.open(tile, dots, terms, list.hits[hit], bar);
+            if (int hit = round + warp_id(); hit < hits)
+                list.open(tile, dots, terms, list.hits[hit], bar);
             if (settled(list.filled) > SLOTS - WARPS * GROUP) {
                 bar = min(bar, list.judge(tile, query, k));
             }
