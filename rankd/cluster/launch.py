@@ -33,10 +33,8 @@ def run_shards(shards: int, arguments: Sequence[str]) -> None:
     command = [*launcher(), "-n", str(shards), sys.executable, "-P", "-m", "rankd", *arguments]
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rankd-")))
-        lines, chatter = (
-            lifeline.Lifelines(folder / "line", stack),
-            stack.enter_context(tempfile.TemporaryFile()),
-        )
+        lines = lifeline.Lifelines(folder / "line", stack)
+        chatter = stack.enter_context(tempfile.TemporaryFile())
         job = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,

@@ -54,10 +54,8 @@ class MpiCluster(Cluster):
 
     def swap(self, array: Array, counts: Array) -> tuple[Array, Array]:
         sizes = wire.swap_counts(self._comm, counts)
-        outgoing, received = (
-            _split(np.ascontiguousarray(array), counts),
-            np.empty(sizes.sum(), array.dtype),
-        )
+        outgoing = _split(np.ascontiguousarray(array), counts)
+        received = np.empty(sizes.sum(), array.dtype)
         wire.wait(wire.start_swap(self._comm, outgoing, _split(received, sizes)))
         return received, sizes
 

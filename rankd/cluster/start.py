@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from rankd.cluster.mpi import MpiCluster
 
 TIMEOUT = 30.0  # seconds of silence after which a shard counts as lost
-QUIET_SECONDS = (
-    2.0  # the launcher may end all tasks when one exits, so the first gets time to speak
-)
+QUIET_SECONDS = 2.0  # for the leader to speak, since a launcher may end all tasks when one exits
 
 # Task count and number. mpiexec's come first: under Slurm, srun's then count its helpers.
 LAUNCHER_VARIABLES = (

@@ -16,9 +16,7 @@ from rankd.cluster.wire import MPI, lock
 
 POLL_SECONDS = 0.1
 BEATS_PER_TIMEOUT = 10
-LEADER_SECONDS = (
-    3.0  # a shard reports its failure itself if the leader has not ended the job by now
-)
+LEADER_SECONDS = 3.0  # for the leader to end the job, before a shard reports its failure itself
 FLUSH_SECONDS = 0.2  # for the launcher to pass the message on
 
 

@@ -15,7 +15,7 @@ from rankd.errors import InputError
 from rankd.formats.batches import mirrored
 from rankd.formats.labels import Counted
 from rankd.formats.lists import read_stakes
-from rankd.formats.options import ReadOptions
+from rankd.formats.options import FOR_TABLES, ReadOptions
 from rankd.formats.read_tables import finish_named
 from rankd.formats.sources import explained, is_pipe
 from rankd.graph.bytewise import kernel
@@ -104,8 +104,7 @@ class ExportReader:
     """Neurons are named by their account numbers. As with any names, part 0 reads it all."""
 
     def __init__(self, path: Path, options: ReadOptions, part: int) -> None:
-        columns = ("source", "target", "weight", "neuron", "header", "delimiter")
-        options.refuse("does not apply to the graph file of `cyber export`", *columns)
+        options.refuse("does not apply to the graph file of `cyber export`", *FOR_TABLES)
         algorithm = options.choose_algorithm()
         if algorithm == "cyberrank" and options.stakes is None and not options.partial_stakes:
             raise InputError("cyberrank needs stakes: give --stakes, a table of account,stake")

@@ -64,11 +64,9 @@ def describe(table: Table, columns: Columns) -> str:
 
 
 def _title(table: Table, column: int) -> str:
-    return (
-        quote(table.header[column])
-        if _is_named(table, column) and table.header
-        else (f"column {column + 1}")
-    )
+    if table.header and _is_named(table, column):
+        return quote(table.header[column])
+    return f"column {column + 1}"
 
 
 def _is_named(table: Table, column: int) -> bool:

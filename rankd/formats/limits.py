@@ -2,20 +2,19 @@
 
 from rankd.errors import InputError
 from rankd.graph.input import MAX_PARTICLES
+from rankd.graph.room import PARTICLE, SMALL
 from rankd.memory import usable_memory
-
-PARTICLE_BYTES = 48  # under what one takes with no link: its offset, ranks, and place in the plan
 
 
 def check_particles(count: int, parts: int, where: str) -> None:
     """`count` was stated or implied by `where`, rather than counted."""
     if count > MAX_PARTICLES:
         raise InputError(f"{where}: {count:,} particles are past the limit of {MAX_PARTICLES:,}")
-    check_memory(count * PARTICLE_BYTES // parts, f"{where}: {count:,} particles")
+    check_memory(count * PARTICLE // parts, f"{where}: {count:,} particles")
 
 
 def check_memory(size: int, what: str) -> None:
-    if size > 1 << 26 and size > (memory := usable_memory()):
+    if size > SMALL and size > (memory := usable_memory()):
         raise InputError(
             f"{what} need at least {size / 2**30:,.1f} GiB, and this process may use "
             f"{memory / 2**30:,.1f} GiB"

@@ -20,8 +20,7 @@ class LinkRows:
     """Batches with the roles source and target, and neuron or perhaps weight.
 
     With --numbered each of `parts` reads its own share; else part 0 reads all.
-    `matrix` is set, before the first batch,
-    if the input is a Matrix Market file.
+    `matrix` is set, before the first batch, if the input is a Matrix Market file.
     """
 
     def __init__(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 
 FLAGS = {"source": "--from", "target": "--to"}  # the rest are spelled like their fields
+FOR_TABLES = "source", "target", "weight", "neuron", "header", "delimiter"
 
 
 def flag(field: str) -> str:

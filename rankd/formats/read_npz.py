@@ -10,7 +10,7 @@ from rankd.formats.batches import batch_size, mirrored
 from rankd.formats.limits import check_particles
 from rankd.formats.lists import read_numbered_stakes
 from rankd.formats.npz import Archive
-from rankd.formats.options import ReadOptions
+from rankd.formats.options import FOR_TABLES, ReadOptions
 from rankd.formats.read_tables import finish_numbered
 from rankd.formats.rows import quote
 from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
@@ -22,8 +22,7 @@ class NpzReader:
     """Each part streams its own stretch of every archive."""
 
     def __init__(self, paths: Sequence[Path], options: ReadOptions, part: int, parts: int) -> None:
-        columns = ("source", "target", "weight", "neuron", "header", "delimiter")
-        options.refuse("does not apply to an .npz file, whose arrays have fixed names", *columns)
+        options.refuse("does not apply to an .npz file, whose arrays have fixed names", *FOR_TABLES)
         self.options, self.part, self.parts = options, part, parts
         self.archives = [Archive(path) for path in paths]
         algorithm = options.choose_algorithm(any("stakes" in each for each in self.archives))

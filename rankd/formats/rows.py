@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from rankd.errors import InputError
+from rankd.graph.checks import MAX_U64
 from rankd.graph.input import Array
 from rankd.graph.strings import Arrow, Strings, numbers_from_arrow
 
 Columns: TypeAlias = Mapping[str, int]  # a role, such as "source", to a column counted from 0
-
-MAX_U64 = 2**64 - 1
 
 
 def quote(text: object) -> str:

@@ -7,8 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from rankd.formats.rows import MAX_U64, Columns, Rows
+from rankd.formats.rows import Columns, Rows
 from rankd.graph.bytewise import kernel
+from rankd.graph.checks import MAX_U64
 from rankd.graph.input import Array
 from rankd.graph.strings import Arrow, Strings
 
