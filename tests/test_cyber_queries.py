@@ -10,8 +10,8 @@ import pytest
 
 from rankd.client import Batch
 from rankd.cyber import entropy
-from rankd.cyber.ends import Ends
-from rankd.service.shards import HostGraph
+from rankd.cyber.out_links import OutLinks
+from rankd.service.host_graph import HostGraph
 from scripts.daemons import Daemon
 from tests import graphs
 from tests.cyber_calls import address, ask, cid, listed, measured, refusal, rest
@@ -72,13 +72,15 @@ def test_scans_and_the_index_find_the_same_links():
     draw, count = np.random.default_rng(1), 20_000
     sources, neurons = draw.integers(0, 5, (2, 300), np.uint32)
     targets = np.sort(draw.integers(0, count, 300))
-    ends = Ends(HostGraph(np.searchsorted(targets, np.arange(count + 1)), sources, neurons))
+    out_links = OutLinks(
+        HostGraph(np.searchsorted(targets, np.arange(count + 1)), sources, neurons)
+    )
     for _ in "scanned", "indexed":
         for source in *range(6), count - 1, count, count + 1:
-            links = ends.out_of(source)
+            links = out_links.of(source)
             assert links.targets.tolist() == targets[sources == source].tolist()
             assert links.neurons.tolist() == neurons[sources == source].tolist()
-        until(lambda: ends._by_source)
+        until(lambda: out_links._by_source)
 
 
 def test_values_and_counts(daemon):
@@ -194,6 +196,7 @@ def test_links_show_at_once_and_new_particles_have_rank_0(tmp_path):
         assert refusal(daemon, "Top", pagination=page(0, 1)) == NO_PAGE
         assert ask(daemon, "Negentropy").negentropy == 0
         daemon.client.write(Batch().set_stakes({address(0): 100, address(1): 7}))
+        daemon.client.close_window()  # of a graph that has never had a link
         for turn in range(24):
             known = min(known + 2, count)
             new = [(*draw.choices(range(known), k=2), draw.randrange(2)) for _ in range(8)]

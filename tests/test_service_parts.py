@@ -14,9 +14,9 @@ from rankd.merkle import proof
 from rankd.merkle.host import GROUP, value_tree
 from rankd.merkle.names import NamesTree
 from rankd.service.changes import Change, Kind, net
+from rankd.service.host_graph import HostGraph
 from rankd.service.registry import Registry
 from rankd.service.schedule import Failure, Schedule
-from rankd.service.shards import HostGraph
 
 ids = st.sampled_from([0, 1, 2, 2**32 - 3])
 SHAPES = [
@@ -158,4 +158,4 @@ def test_truncated_names_are_forgotten_and_their_numbers_given_again():
     names.truncate(100)
     assert [names.number(text) for text in texts[:200]] == [*range(100), *[None] * 100]
     assert names.intern([texts[-1], texts[5]]).tolist() == [100, 5]
-    assert names.text(100) == texts[-1]
+    assert names.name(100) == texts[-1]

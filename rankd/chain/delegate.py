@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from rankd.chain.checkpoint import Checkpoint, Freeze
 from rankd.chain.errors import ChainError
@@ -22,7 +21,7 @@ from rankd.graph.input import Array
 from rankd.rank.settings import Settings
 from rankd.service.config import Config
 from rankd.service.daemon import GIB, Daemon
-from rankd.service.decode import numbers
+from rankd.service.decode import numbers, parsed
 from rankd.service.errors import WindowError
 from rankd.service.ledger import Ledger
 from rankd.service.limits import Quota
@@ -125,10 +124,7 @@ class Delegate:
 
 
 def _joined(parts: list[bytes]) -> Handed:
-    try:
-        requests = [pb.RankHeightRequest.FromString(part) for part in parts]
-    except DecodeError:
-        raise InputError("a message is not a well-formed RankHeightRequest") from None
+    requests = [parsed(pb.RankHeightRequest, part) for part in parts]
     if [request.HasField("input") for request in requests] != [False] * len(parts[1:]) + [True]:
         raise InputError("the last message, and no other, must have the input")
     asked = _checked(requests[-1].input)

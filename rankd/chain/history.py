@@ -153,7 +153,7 @@ class History:
         return self.windows.kept(self.last.newest)
 
     def neurons(self) -> list[str]:
-        return [self._ledger.neurons.text(number) for number in range(self.last.neurons)]
+        return [self._ledger.neurons.name(number) for number in range(self.last.neurons)]
 
     def holding(self, name: str) -> Holding | None:
         """As of the last freeze."""

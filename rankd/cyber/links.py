@@ -5,48 +5,50 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rankd.cyber.ends import Ends
-from rankd.engine import NOTHING
+from rankd.cyber.out_links import OutLinks
 from rankd.graph.input import Array
 from rankd.service.changes import Change, Kind, net
+from rankd.service.host_graph import NO_GRAPH, distinct
 from rankd.service.published import Published
-from rankd.service.shards import HostGraph, Shards
+from rankd.service.shards import Shards
 from rankd.service.store import Store
 from rankd.service.windows import Windows
 
 
 @dataclass(frozen=True)
 class Links:
-    ends: Ends
+    out_links: OutLinks  # with the window's graph
     sequence: int  # of the last write in `changes`
     changes: tuple[Change, ...] = ()  # their net effect
 
     def neighbours(self, number: int, backlinks: bool) -> Array:
         """In ascending order, each once."""
         if backlinks:
-            found = self._updated(self.ends.into(number), targets=number).columns["sources"]
+            found = self._into(number)["sources"]
         else:
-            found = self._updated(self.ends.out_of(number), sources=number).columns["targets"]
-        found = np.sort(found)
-        return found[np.diff(found.astype(np.int64), prepend=-1) > 0]
+            found = self._updated(self.out_links.of(number), sources=number)["targets"]
+        return distinct(np.sort(found))
 
     def neurons(self, source: int, target: int) -> Array:
         """Those that link the two."""
-        links = self._updated(self.ends.into(target), targets=target).columns
+        links = self._into(target)
         return links["neurons"][links["sources"] == source]
 
-    def _updated(self, links: Change, **end: int) -> Change:
-        """The window's `links` at one end, after the changes."""
+    def _into(self, target: int) -> dict[str, Array]:
+        return self._updated(self.out_links.graph.into(target), targets=target)
+
+    def _updated(self, links: Change, **end: int) -> dict[str, Array]:
+        """The columns of the window's `links` at one end, after the changes."""
         ((column, number),) = end.items()
         nearby = (
             change[change.columns[column] == number] if column in change.columns else change
             for change in self.changes
         )
         result = net([links, *filter(len, nearby)])
-        return next((change for change in result if change.kind == Kind.ADD), links[:0])
+        return next((change for change in result if change.kind == Kind.ADD), links[:0]).columns
 
 
-NO_LINKS = Links(Ends(HostGraph(np.zeros(1, np.int64), NOTHING, NOTHING)), 0)
+NO_LINKS = Links(OutLinks(NO_GRAPH), 0)
 
 
 class LiveLinks:
@@ -75,7 +77,10 @@ class LiveLinks:
         if window is None:
             return NO_LINKS
         graph = window.graph(self._shards)
-        return Links(Ends(graph), window.head.sequence) if graph else None
+        if graph is None:
+            return None
+        # A graph that has never had a link has no column of neurons.
+        return Links(OutLinks(graph if len(graph.sources) else NO_GRAPH), window.head.sequence)
 
     def _extended(self, links: Links) -> Links:
         last = self._store.state.sequence

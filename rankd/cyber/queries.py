@@ -125,7 +125,7 @@ class Queries:
     def _list(self, numbers: Array, values: Array, total: int) -> pb.QuerySearchResponse:
         reply = pb.QuerySearchResponse(pagination=pb.PageResponse(total=total))
         for number, value in zip(numbers.tolist(), values.tolist(), strict=True):
-            reply.result.add(particle=self._sources.names.text(number), rank=value)
+            reply.result.add(particle=self._sources.names.name(number), rank=value)
         return reply
 
 

@@ -7,27 +7,24 @@ import numpy as np
 from rankd.errors import InputError
 from rankd.service import limits
 from rankd.service.changes import Kind
-from rankd.service.draft import received
+from rankd.service.draft import Draft
 from rankd.service.errors import NotFoundError
+from rankd.service.host_graph import HostGraph
 from rankd.service.ledger import Ledger
 from rankd.service.limits import Quota
 from rankd.service.metrics import Metrics
 from rankd.service.near import NearQueries
 from rankd.service.published import Published
 from rankd.service.searches import Searches
-from rankd.service.shards import HostGraph, Shards
+from rankd.service.shards import Shards
+from rankd.service.spool import received
 from rankd.service.store import Store
 from rankd.service.vectors import VectorStore
 from rankd.service.windows import Present, Windows
 from rankd.v1 import rankd_pb2 as pb
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Rankd"]
-GUARDED = {
-    "Write",
-    "WriteVectors",
-    "CloseWindow",
-    "Backup",
-}  # never open to those who may only read
+GUARDED = {"Write", "WriteVectors", "CloseWindow", "Backup"}  # closed to those who may only read
 PIECE_ROWS = limits.PIECE_BYTES // 16
 
 
@@ -57,7 +54,7 @@ class Api:
         metrics.watch("subscribers", "Open subscriptions", lambda: self._subscribers.used)
 
     def write(self, messages: Iterator[bytes], present: Present) -> pb.WriteResponse:
-        with self._writes.taken(), received(messages, self._store, self._queued) as draft:
+        with self._writes.taken(), received(messages, self._store, self._queued, Draft) as draft:
             receipt, repeat = self._ledger.write(draft)
         self._metrics.links_written.inc(0 if repeat else receipt.links)
         return pb.WriteResponse(sequence=receipt.sequence, links=receipt.links, repeat=repeat)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from google.protobuf.message import DecodeError, Message
 
 from rankd.errors import InputError
 from rankd.graph import checks
@@ -15,6 +16,8 @@ from rankd.service import limits
 from rankd.service.changes import Change, Kind
 from rankd.service.registry import unpacked
 from rankd.v1 import rankd_pb2 as pb
+
+Request = TypeVar("Request", bound=Message)
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Ids:
 class Listing:
     kind: str  # particles or neurons
     ids: Ids
+
+
+def parsed(kind: type[Request], message: bytes) -> Request:
+    try:
+        return kind.FromString(message)
+    except DecodeError:
+        raise InputError(f"a message is not a well-formed {kind.__name__}") from None
 
 
 def decode(change: pb.Change) -> Change | Listing:

@@ -2,19 +2,13 @@
 
 import pickle
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from typing import IO, Any
-
-from google.protobuf.message import DecodeError
 
 from rankd.errors import InputError
 from rankd.service import limits
 from rankd.service.changes import Change, Kind
-from rankd.service.decode import Listing, decode
-from rankd.service.limits import Quota
-from rankd.service.spool import spooled
-from rankd.service.store import Store
+from rankd.service.decode import Listing, decode, parsed
 from rankd.v1 import rankd_pb2 as pb
 
 
@@ -28,13 +22,12 @@ class Draft:
         self.links = 0
         self.listed = {"particles": 0, "neurons": 0}
 
+    @property
+    def committed(self) -> bool:
+        return self.commit is not None
+
     def take(self, message: bytes) -> None:
-        if self.commit is not None:
-            raise InputError("a message follows the batch's commit")
-        try:
-            request = pb.WriteRequest.FromString(message)
-        except DecodeError:
-            raise InputError("a message is not a well-formed WriteRequest") from None
+        request = parsed(pb.WriteRequest, message)
         self.digest = zlib.crc32(message, self.digest)
         for change in request.changes:
             self._keep(decode(change))
@@ -93,15 +86,3 @@ class Draft:
         for place in self._places[kind]:
             self._spool.seek(place)
             yield pickle.load(self._spool)
-
-
-@contextmanager
-def received(messages: Iterable[bytes], store: Store, queued: Quota) -> Iterator[Draft]:
-    """The whole of a batch, which counts against `queued` until the block ends."""
-    with spooled(messages, store, queued) as (spool, counted):
-        draft = Draft(spool)
-        for message in counted:
-            draft.take(message)
-        if draft.commit is None:  # gRPC may report a broken stream as one that ended
-            raise InputError("the stream ended with no commit, so nothing was stored")
-        yield draft

@@ -89,5 +89,5 @@ def _reply(window: Published, answer: Answer, limit: int, batch: int) -> pb.Near
     )
     bits = answer.values[:limit].view(np.uint64).tolist()
     for number, value in zip(answer.numbers[:limit].tolist(), bits, strict=True):
-        reply.entries.add(particle=window.names.text(number), number=number, value=value)
+        reply.entries.add(particle=window.names.name(number), number=number, value=value)
     return reply

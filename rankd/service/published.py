@@ -15,8 +15,9 @@ from rankd.rank import order
 from rankd.service import limits
 from rankd.service.changes import Change, Kind
 from rankd.service.errors import NotFoundError
+from rankd.service.host_graph import HostGraph
 from rankd.service.registry import Registry
-from rankd.service.shards import HostGraph, Shards
+from rankd.service.shards import Shards
 from rankd.v1 import rankd_pb2 as pb
 
 
@@ -57,7 +58,7 @@ class Published:
         for number in numbers:
             if number >= self.particles:
                 raise NotFoundError(f"window {self.number} has no particle number {number}")
-            name = self.names.text(number)
+            name = self.names.name(number)
             entry = reply.entries.add(particle=name, number=number, value=values.item(number))
             if proofs:
                 entry.proof.hashes, entry.proof.left = tree.prove(number)

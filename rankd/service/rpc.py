@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -17,6 +17,7 @@ from grpc_reflection.v1alpha import reflection
 from rankd.errors import InputError, RankdError, explain
 from rankd.service import limits
 from rankd.service.access import Access, Address, read_file
+from rankd.service.decode import parsed
 from rankd.service.errors import DiskError, ServiceError
 from rankd.service.metrics import Metrics
 
@@ -147,12 +148,7 @@ class Call:
         self._succeeded.observe(time.perf_counter() - start)
 
     def _parsed(self, request: Any) -> Any:
-        if self._method.client_streaming:
-            return request
-        try:
-            return self.request_type.FromString(request)
-        except DecodeError:
-            raise InputError(f"this is not a well-formed {self._method.input_type.name}") from None
+        return request if self._method.client_streaming else parsed(self.request_type, request)
 
     def _refusal(self, error: Exception, start: float) -> Refusal:
         status = _status(error)

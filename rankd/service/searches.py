@@ -63,7 +63,7 @@ class Searches:
         reply = pb.Similar(window=window.head if window else None, batch=found.batch)
         for row in zip(*(column.tolist() for column in columns.values()), strict=True):
             reply.matches.add(
-                particle=self._names.text(row[0]), **dict(zip(columns, row, strict=True))
+                particle=self._names.name(row[0]), **dict(zip(columns, row, strict=True))
             )
         return reply
 

@@ -3,7 +3,6 @@
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,11 @@ from rankd.graph.csr import Csr
 from rankd.graph.input import Array, Seeds
 from rankd.merkle.host import HostTree
 from rankd.rank import queries
-from rankd.rank.power import Walk
 from rankd.rank.settings import Progress, Settings
+from rankd.rank.power import Walk
 from rankd.service.changes import Change, Kind
 from rankd.service.errors import LimitError, StoppingError
+from rankd.service.host_graph import HostGraph
 from rankd.service.turns import Turns
 from rankd.service.vector_shard import VectorShard
 from rankd.window import Window
@@ -29,37 +29,6 @@ STOP_CHECK = 32  # iterations between looks at whether the daemon is stopping
 QUERY_SLOT_BYTES = 32  # that a personalised query takes for each value that a shard holds
 QUERY_MEMORY = 0.125  # the part of a shard's memory that a batch of them may take
 COMMON_ERRORS = InputError, ConvergenceError, LimitError, StoppingError  # raised on all shards
-
-
-@dataclass(frozen=True)
-class HostGraph:
-    """All links, by target."""
-
-    offsets: Array
-    sources: Array
-    tags: Array | None  # as in a Csr
-
-    def links(self, start: int, stop: int) -> Change:
-        """The change that adds the links at these positions."""
-        sources, tags = (
-            self.sources[start:stop],
-            None if self.tags is None else self.tags[start:stop],
-        )
-        first, last = np.searchsorted(self.offsets, [start, start + len(sources)], "right")
-        counts = np.diff(np.clip(self.offsets[first - 1 : last + 1], start, start + len(sources)))
-        targets = np.arange(first - 1, first - 1 + len(counts), dtype=np.uint32).repeat(counts)
-        if tags is not None and tags.dtype == np.uint64:
-            return Change(Kind.ADD, sources, targets, weights=tags.view(np.float64))
-        return Change(Kind.ADD, sources, targets, tags)
-
-    def neighbours(self, number: int, backlinks: bool) -> Array:
-        """In ascending order, each once."""
-        if backlinks:
-            found = self.sources[self.offsets[number] : self.offsets[number + 1]]
-        else:
-            places = np.flatnonzero(self.sources == number)
-            found = np.searchsorted(self.offsets, places, "right") - 1
-        return found[np.diff(found.astype(np.int64), prepend=-1) > 0]
 
 
 class Shard(VectorShard):

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from typing import IO
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from rankd.backend.nearest import Vectors
 from rankd.errors import InputError
 from rankd.formats.rows import quote
 from rankd.graph.input import Array
 from rankd.graph.names import ABSENT
+from rankd.service.decode import parsed
 from rankd.service.errors import NotFoundError
 from rankd.similar.space import Space
 from rankd.v1 import rankd_pb2 as pb
@@ -32,12 +32,7 @@ class VectorDraft:
         self.replace = self.committed = False
 
     def take(self, message: bytes) -> None:
-        if self.committed:
-            raise InputError("a message follows the commit")
-        try:
-            request = pb.WriteVectorsRequest.FromString(message)
-        except DecodeError:
-            raise InputError("a message is not a well-formed WriteVectorsRequest") from None
+        request = parsed(pb.WriteVectorsRequest, message)
         if self.space is None:
             self.space, self.replace = _space(request, self._stored), request.replace
         if request.particles or request.values:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from rankd.service.errors import ChainOnlyError, LimitError
 from rankd.service.ledger import Ledger
 from rankd.service.limits import Quota
 from rankd.service.shards import Shard, Shards
-from rankd.service.spool import spooled
+from rankd.service.spool import received
 from rankd.service.store import Store, Transaction
 from rankd.service.vector_draft import VectorDraft
 from rankd.similar.shelf import GROWTH, Neighbours
@@ -45,12 +46,8 @@ class VectorStore:
     def write(self, messages: Iterable[bytes], queued: Quota) -> pb.VectorStatus:
         if self._store.state.command != "serve":
             raise ChainOnlyError("this daemon keeps a chain's graph, and takes no vectors")
-        with spooled(messages, self._store, queued) as (spool, counted):
-            draft = VectorDraft(spool, self.space, self.find)
-            for message in counted:
-                draft.take(message)
-            if not draft.committed:
-                raise InputError("the stream ended with no commit, so nothing was stored")
+        begin = partial(VectorDraft, stored=self.space, find=self.find)
+        with received(messages, self._store, queued, begin) as draft:
             self._refuse_repeats(draft.numbers)
             with self.lock:
                 return self._commit(draft)
@@ -124,7 +121,7 @@ class VectorStore:
     def _refuse_repeats(self, numbers: Array) -> None:
         order = np.argsort(numbers, kind="stable")
         if len(repeats := order[1:][np.diff(numbers[order]) == 0]):
-            name = quote(self._ledger.particles.text(numbers[repeats.min()]))
+            name = quote(self._ledger.particles.name(numbers[repeats.min()]))
             raise InputError(f"row {repeats.min()} gives {name} a second vector")
 
     def _stored_rows(self, space: Space) -> Iterator[tuple[Array, bytes]]:
