@@ -60,10 +60,12 @@ def test_files_that_will_not_do_are_named(tmp_path):
     ):
         with pytest.raises(InputError, match=complaint):
             files.read_vectors(path)
-    with pytest.raises(InputError, match="would write over an input"):
-        files.check_output(archive, [archive])
-    with pytest.raises(InputError, match=r"must end in \.npz"):
-        files.check_output(tmp_path / "out.csv", [])
+
+
+@pytest.mark.parametrize(("out", "cause"), [("v.npy", "would write over"), ("a.csv", "in .npz")])
+def test_an_output_that_will_not_do_is_refused(tmp_path, out, cause):
+    np.save(vectors := tmp_path / "v.npy", np.ones((2, 3)))
+    assert cause in failure_of(*RANKD, "similar", vectors, vectors, "--out", tmp_path / out)
 
 
 @settings(max_examples=300)

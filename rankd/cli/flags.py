@@ -15,6 +15,8 @@ def option(text: str, metavar: str | None = None, *names: str, env: str | None =
 
 
 AsJson = Annotated[bool, option("Print one JSON object.", None, "--json")]
+BackendName = Annotated[str, option("Default: a GPU if one works.", "auto|cpu|cuda")]
+ShardCount = Annotated[int | None, option("Run as N processes on this host.", "N")]
 
 
 def with_group(name: str, group: Callable[..., Any]) -> Callable[[Any], Any]:

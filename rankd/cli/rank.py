@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from rankd.cli import terminal
-from rankd.cli.flags import AsJson, option, with_group
+from rankd.cli.flags import AsJson, BackendName, ShardCount, option, with_group
+from rankd.cli.outputs import protect_inputs
 from rankd.cli.reading import reading_flags
 from rankd.cli.shards import on_shards
 from rankd.cli.startup import quick_imports
-from rankd.errors import InputError
 from rankd.formats.options import ReadOptions
 from rankd.rank.settings import Settings, check_top
 
@@ -24,7 +24,7 @@ class Running:
 
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="Links: files, folders of parts, or - for a pipe."),
+        typer.Argument(metavar="FILE", help="Links: files, folders of parts, or - for a pipe."),
     ]
     damping: Annotated[float, option("Between 0 and 1. Default: 0.85.", "X")] = 0.85
     tolerance: Annotated[
@@ -33,8 +33,8 @@ class Running:
     ] = None
     iterations: Annotated[int | None, option("Make exactly N steps.", "N")] = None
     max_iterations: Annotated[int | None, option("Fail after N steps (100000).", "N")] = None
-    backend: Annotated[str, option("Default: a GPU if one works.", "auto|cpu|cuda")] = "auto"
-    shards: Annotated[int | None, option("Run as N processes on this host.", "N")] = None
+    backend: BackendName = "auto"
+    shards: ShardCount = None
     transport: Annotated[str, option("How shards exchange values.", "auto|nccl|host")] = "auto"
     top: Annotated[int, option("Show the N best particles. Default: 10.", "N")] = 10
     as_json: AsJson = False
@@ -65,7 +65,7 @@ def near(
         Path | None, option("Write the lists: .csv, .tsv, .jsonl or .parquet.", "FILE")
     ] = None,
 ) -> None:
-    """Show what matters near each of many sets of particles, by personalised PageRank."""
+    """Run personalised PageRank for many sets of particles."""
     reading |= {"queries": queries, "algorithm": reading["algorithm"] or "pagerank"}
     _run(running, reading, "power", out, partial(terminal.show_queries, lists=out is None))
 
@@ -81,7 +81,7 @@ def _run(
         if cluster is None:
             return
         check_top(flags.top)
-        _protect_inputs(out, [*flags.files, *reading.values()])
+        protect_inputs(out, [*flags.files, *reading.values()])
         limits = flags.tolerance, flags.iterations, flags.max_iterations
         settings, options = Settings(flags.damping, *limits, solver), ReadOptions(**reading)
         with terminal.progress(cluster.leads) as status:
@@ -93,12 +93,3 @@ def _run(
             result = run(asked, cluster, status)
         if cluster.leads:
             show(result, flags.as_json)
-
-
-def _protect_inputs(out: Path | None, inputs: list[Any]) -> None:
-    """Ranks must not replace an input, nor land in a folder of parts to be read as links."""
-    if out is None:
-        return
-    for path in inputs:
-        if isinstance(path, Path) and out.resolve().is_relative_to(path.resolve()):
-            raise InputError(f"--out {out} would write over or into the input {path}")

@@ -1,6 +1,5 @@
 """The commands for vectors: `similar` works on files, and `embed` and `like` on a daemon."""
 
-import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rankd.cli import terminal
-from rankd.cli.flags import AsJson, option
+from rankd.cli.flags import AsJson, BackendName, ShardCount, option
+from rankd.cli.outputs import check_npz, output_file, protect_inputs
 from rankd.cli.reads import Count, Number, Particle
 from rankd.cli.remote import remote
 from rankd.cli.shards import on_shards
 from rankd.cli.startup import quick_imports
-from rankd.cli.transfer import output_file
 from rankd.errors import InputError
 from rankd.formats.display import printable
 
@@ -31,8 +30,8 @@ def similar(
     k: Annotated[int | None, option("Neighbours of each. Default: 10.", "N", "--k")] = None,
     metric: Annotated[str, option("Default: dot.", METRICS)] = "dot",
     dtype: Annotated[str, option("What the values are rounded to. Default: f32.", DTYPES)] = "f32",
-    backend: Annotated[str, option("Default: a GPU if one works.", "auto|cpu|cuda")] = "auto",
-    shards: Annotated[int | None, option("Run as N processes on this host.", "N")] = None,
+    backend: BackendName = "auto",
+    shards: ShardCount = None,
     as_json: AsJson = False,
 ) -> None:
     """Find each query's exact nearest vectors."""
@@ -44,27 +43,17 @@ def similar(
                 import numpy as np
 
                 from rankd.similar import files
-                from rankd.similar.index import VectorIndex
-            start = time.perf_counter()
             with cluster.agreed():
                 if cluster.leads:
-                    files.check_output(out, [vectors, queries])
-                rows, asked = files.read_vectors(vectors), files.read_vectors(queries)
-            status("loading")
-            index = VectorIndex(rows, metric=metric, dtype=dtype, backend=backend, cluster=cluster)
-            status("searching")
-            loaded, found = time.perf_counter(), index.search(asked, k)
+                    protect_inputs(out, [vectors, queries])
+                    check_npz(out)
+            options = {"metric": metric, "dtype": dtype, "backend": backend}
+            found, facts = files.search(vectors, queries, k, cluster, status, **options)
         if cluster.leads:
-            seconds = {"load": loaded - start, "search": time.perf_counter() - loaded}
             with output_file(out) as file:
                 np.savez(file, indices=found.indices, scores=found.scores)
-            k = found.indices.shape[1]
-            document = {"vectors": len(index), "queries": len(asked), "k": k, **asdict(index.space)}
-            document |= {"backend": index.backend.name, "shards": cluster.shards}
-            line = (
-                f"wrote {out}: the best {k:,} of {len(index):,} vectors for {len(asked):,} queries"
-            )
-            terminal.answer(document | {"seconds": seconds}, as_json, [line])
+            counts = "the best {k:,} of {vectors:,} vectors for {queries:,} queries".format(**facts)
+            terminal.answer(facts, as_json, [f"wrote {out}: {counts}"])
 
 
 @remote

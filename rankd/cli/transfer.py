@@ -1,20 +1,19 @@
 """The commands that move a whole graph: push, export and backup."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rankd.cli import terminal
 from rankd.cli.flags import AsJson, option, with_group
+from rankd.cli.outputs import check_npz, output_file
 from rankd.cli.reading import reading_flags
 from rankd.cli.remote import remote
 from rankd.cli.startup import quick_imports
 from rankd.cli.terminal import answer
-from rankd.errors import InputError, RankdError
+from rankd.errors import InputError
 from rankd.formats.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ def push(
     reading: dict[str, Any],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE...", help="Links, as for rank. With --stakes, none will do."),
+        typer.Argument(metavar="FILE", help="Links, as for rank. With --stakes, none will do."),
     ] = None,
     again: Annotated[
         bool, option("Add the links even if they were pushed before.", None, "--again")
@@ -63,13 +62,12 @@ def export(
     file: Annotated[Path, typer.Argument(metavar="FILE.npz", help="Where to write it.")],
     as_json: AsJson = False,
 ) -> None:
-    """Save the newest window's numbered graph, on which `rankd rank` gives its root."""
+    """Save the newest window's numbered graph. `rankd rank` gives its root from it."""
     import numpy as np
 
     from rankd.client.documents import window_document
 
-    if file.suffix.lower() != ".npz":
-        raise InputError(f"an export is an .npz file, so {file} must end in .npz")
+    check_npz(file)
     with output_file(file) as output:
         window, arrays = client.export()
         np.savez(output, **arrays)
@@ -85,7 +83,7 @@ def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")],
     as_json: AsJson = False,
 ) -> None:
-    """Copy a running daemon's store into one file, for `rankd restore`."""
+    """Copy a running daemon's store into one file. `rankd restore` takes it."""
     from rankd.service import folder, schema
 
     if (file.parent / folder.STORE).exists() and file.name.startswith(folder.STORE):
@@ -94,18 +92,5 @@ def backup(
         Path(output.name).chmod(0o600)
         size = sum(map(output.write, client.backup()))
         output.flush()
-        schema.verify(Path(output.name))
+        schema.verify(Path(output.name), "no backup was saved")
     answer({"bytes": size}, as_json, [f"saved and checked {file}: {size:,} bytes"])
-
-
-@contextmanager
-def output_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file that appears whole or not at all."""
-    from rankd.formats.write import check_place, replacing
-
-    check_place(path)
-    try:
-        with replacing(path.resolve()) as draft, draft.open("wb") as file:
-            yield file
-    except OSError as error:
-        raise RankdError(f"cannot write {path}: {error.strerror}") from error

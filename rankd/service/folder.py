@@ -73,7 +73,7 @@ def restore(backup: Path, folder: Path) -> None:
         raise StoreError(f"there is no file {backup}")
     if Path(f"{backup}-wal").exists():
         raise StoreError(f"{backup} is a store in use, not a backup: make one with `rankd backup`")
-    schema.verify(backup)
+    schema.verify(backup, "give a whole file from `rankd backup`")
     with locked(folder) as path:
         if path.exists():
             raise StoreError(f"{folder} already holds a store: restore into a new folder")

@@ -102,21 +102,21 @@ def create(path: Path) -> None:
 
 
 @contextmanager
-def damage_named(path: Path) -> Iterator[None]:
+def damage_named(path: Path, remedy: str = REMEDY) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, UnicodeDecodeError) as error:
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN")):
             raise StoreError(f"cannot read {path}: {error}: check the disk's room") from error
-        raise StoreError(f"{path} is damaged ({error}): {REMEDY}") from error
+        raise StoreError(f"{path} is damaged ({error}): {remedy}") from error
 
 
-def verify(path: Path) -> None:
+def verify(path: Path, remedy: str = REMEDY) -> None:
     """Reads all of a store, and changes none of it."""
     # A writer would fold the write-ahead log into the file, and a plain reader would make one.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     address = f"{path.resolve().as_uri()}?{mode}"
-    with damage_named(path), closing(sqlite3.connect(address, uri=True)) as database:
+    with damage_named(path, remedy), closing(sqlite3.connect(address, uri=True)) as database:
         if _one(database, "PRAGMA application_id") != APPLICATION:
             raise sqlite3.DatabaseError("it is not a rankd store")
         if (version := _one(database, "PRAGMA user_version")) != VERSION:

@@ -1,19 +1,51 @@
 """The files of the commands for vectors."""
 
+import time
 import tokenize
 import warnings
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from rankd.cluster.base import Cluster
 from rankd.errors import InputError
-from rankd.formats import write
 from rankd.formats.lists import vertex_rows
 from rankd.formats.sources import explained, is_pipe
 from rankd.graph.input import Array
+from rankd.similar.index import Neighbours, VectorIndex
 from rankd.similar.rows import as_rows
 
 _DAMAGE = ValueError, TypeError, SyntaxError, OverflowError, RecursionError, tokenize.TokenError
+
+
+def search(
+    vectors: Path,
+    queries: Path,
+    k: int | None,
+    cluster: Cluster,
+    status: Callable[[str], None],
+    **options: str,
+) -> tuple[Neighbours, dict[str, Any]]:
+    """Every shard calls this. The leader gets the neighbours, and what `--json` prints."""
+    start = time.perf_counter()
+    with cluster.agreed():
+        rows, asked = read_vectors(vectors), read_vectors(queries)
+    status("loading")
+    index = VectorIndex(rows, cluster=cluster, **options)
+    status("searching")
+    loaded, found = time.perf_counter(), index.search(asked, k)
+    return found, {
+        "vectors": len(index),
+        "queries": len(asked),
+        "k": found.indices.shape[1],
+        **asdict(index.space),
+        "backend": index.backend.name,
+        "shards": cluster.shards,
+        "seconds": {"load": loaded - start, "search": time.perf_counter() - loaded},
+    }
 
 
 def read_vectors(path: Path) -> Array:
@@ -33,11 +65,3 @@ def read_particles(path: Path | None, count: int) -> list[str]:
         return list(map(str, range(count)))
     pieces = (rows.names("name").to_arrow().to_pylist() for rows in vertex_rows(path, "utf-8"))
     return [name for piece in pieces for name in piece]
-
-
-def check_output(path: Path, inputs: list[Path]) -> None:
-    if path.resolve() in map(Path.resolve, inputs):
-        raise InputError(f"--out {path} would write over an input")
-    if path.suffix.lower() != ".npz":
-        raise InputError(f"cannot write {path}: its name must end in .npz")
-    write.check_place(path)
