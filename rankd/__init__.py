@@ -45,3 +45,8 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"rankd.{home}"), name)
     raise AttributeError(f"module 'rankd' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    """So that a shell or a notebook completes the names before they are imported."""
+    return __all__

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -122,6 +123,12 @@ def test_help_loads_no_heavy_library():
     loaded = run(sys.executable, "-X", "importtime", "-m", "rankd", "rank", "--help")
     assert "--damping" in loaded.stdout
     assert not {"numpy", "numba", "pyarrow", "cupy", "grpc"} & set(loaded.stderr.split())
+
+
+def test_help_lists_each_command_in_full_and_the_version_shows():
+    listed = run(*RANKD, "-h", COLUMNS="80").stdout.partition("Commands:")[2]
+    assert "similar" in listed and "..." not in listed
+    assert run(*RANKD, "--version").stdout == f"rankd {version('rankd')}\n"
 
 
 def test_the_wheel_runs_outside_the_checkout(tmp_path):

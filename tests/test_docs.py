@@ -6,22 +6,37 @@ import sys
 import pytest
 
 import rankd
+from rankd.service.access import DEFAULT_ADDRESS
+from scripts.daemons import Daemon
 from tests.commands import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def examples(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    return "\n".join(blocks)
+
+
 @pytest.mark.parametrize("name", rankd.__all__)
 def test_each_public_name_is_the_class_or_function_itself(name):
     assert callable(getattr(rankd, name)) and getattr(rankd, name).__name__ == name
+    assert name in dir(rankd)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/similar.md"])
 def test_the_python_examples_run(page, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     monkeypatch.chdir(ROOT)
-    done = run(sys.executable, "-c", "\n".join(blocks))
-    assert blocks and done.returncode == 0, done.stderr
+    done = run(sys.executable, "-c", examples(page))
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_clients_examples_run(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        code = examples("docs/daemon-api.md").replace(DEFAULT_ADDRESS, daemon.address)
+        done = run(sys.executable, "-c", code)
+    assert done.returncode == 0, done.stderr
 
 
 def test_links_lead_to_files():

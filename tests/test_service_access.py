@@ -76,6 +76,8 @@ def test_unusable_secrets_are_refused(keys, tmp_path):
     (tmp_path / "empty").write_text("\n")
     with pytest.raises(InputError, match="at least 16"):
         read_token(tmp_path / "empty")
+    with pytest.raises(InputError, match="one line of ASCII"):
+        Client(token="two\nlines")
     with pytest.raises(InputError, match="for TLS"):
         Access(keys / "server.pem", keys / "client.key")
     with pytest.raises(InputError, match="to guard the writes"):
@@ -101,7 +103,7 @@ def test_bad_flags_are_refused_before_anything_is_made(tmp_path, flags, cause):
 def test_a_token_guards_everything_but_health(keys, tmp_path):
     ca = keys / "server.pem"
     flags = *tls(keys), *HTTP, "--token-file", keys / "token"
-    with Daemon(tmp_path, *flags, ca=ca, token=TOKEN) as daemon:
+    with Daemon(tmp_path, *flags, ca=str(ca), token=(keys / "token").read_text()) as daemon:
         daemon.client.write(chain("a", "b"))
         for token in None, TOKEN[:-1]:
             with Client(daemon.address, ca=ca, token=token) as other:

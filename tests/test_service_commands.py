@@ -53,6 +53,7 @@ def test_a_pushed_file_gets_the_root_that_rank_gives(tmp_path, backend, files):
     root.write_text(json.dumps(window))
     assert same(ask("rank", export, "--backend", "cpu")) == same(ranked)
     assert ask("verify", proof, "--window", root)["value"] == ranked["top"][1]["value"]
+    assert "a window from `rankd root --json`" in failure("verify", root, "--window", proof)
     for altered in alterations(json.loads(proof.read_text())):
         proof.write_text(json.dumps(altered))
         with pytest.raises(RankdError):
@@ -131,6 +132,7 @@ def test_backup_restore_and_the_text_that_people_see(tmp_path):
         for command, shown in (["root"], root), (["top"], "\\x1b[2Jé"), (["prove", name], "hold"):
             printed = run(*command, *at).stdout
             assert (shown in printed, "\x1b" in printed) == (True, False)
+        assert run("links", "a", "--back", *at).stdout == "0 of 0 particles, in window 1\n"
         assert ask("status", *at)["window"] == 1
         with subprocess.Popen([*RANKD, "watch", *at], stdout=subprocess.PIPE, text=True) as watch:
             assert watch.stdout.readline() == f"1  {root}\n"
@@ -138,12 +140,15 @@ def test_backup_restore_and_the_text_that_people_see(tmp_path):
         assert "write over a store" in failure("backup", tmp_path / "data" / "rankd.db", *at)
         assert ask("backup", copy, *at)["bytes"] == copy.stat().st_size
         assert copy.stat().st_mode & 0o077 == 0
-    assert "no daemon answers" in failure("top", *at, "--timeout", 0.3)
+    cause = failure("top", *at, "--timeout", 0.3)
+    assert "no daemon answers" in cause and cause.count(daemon.address) == 1
+    assert "must be HOST:PORT" in failure("top", "--server", f"http://{daemon.address}")
     assert run("restore", copy, "--data", tmp_path / "new").returncode == 0
     with Daemon(tmp_path / "new") as daemon:
         assert daemon.client.window().head.root.hex() == root
     copy.write_bytes(copy.read_bytes()[:50_000])
-    assert "damaged" in failure("restore", copy, "--data", tmp_path / "newer")
+    cause = failure("restore", copy, "--data", tmp_path / "newer")
+    assert "damaged" in cause and "from `rankd backup`" in cause
     assert sorted(path.name for path in tmp_path.iterdir()) == ["copy.db", "data", "new"]
 
 

@@ -264,3 +264,8 @@ def test_a_batch_refuses_what_it_cannot_send_and_stays_as_it_was(build):
     with pytest.raises(InputError):
         build(batch)
     assert batch.digest() == Batch().digest()
+
+
+def test_numbers_given_as_names_get_a_remedy():
+    with pytest.raises(InputError, match=r"map\(str, numbers\)"):
+        Batch().add_links([1], [2])

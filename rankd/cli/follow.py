@@ -35,7 +35,7 @@ def follow(
         float, option("Queries a second, at most. Default: 2000.", "N", env="NODE_RATE")
     ] = 2000.0,
 ) -> None:
-    """Run beside a go-cyber node: keep its graph, audit its rank, and answer its queries."""
+    """Audit a go-cyber node's rank, and answer its queries."""
     check_for_chain(config)
     asked = Following(NodeUrl.parse(node), export, height, node_rate)
     with joined as cluster:
@@ -51,7 +51,7 @@ def follow(
 
 @daemon_command
 def delegate(config: Config, joined: Joined) -> None:
-    """Rank what a modified go-cyber node hands over, in place of its own code."""
+    """Rank what a modified go-cyber node hands over."""
     check_for_chain(config)
     with joined as cluster:
         if cluster:

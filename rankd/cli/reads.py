@@ -85,7 +85,7 @@ def links(
 def prove(
     client: "Client", particle: Particle, number: Number = None, as_json: AsJson = False
 ) -> None:
-    """Show a particle's value, with the proofs that tie it to a window's roots."""
+    """Show a particle's value, with its proofs. They tie it to a window's roots."""
     from rankd.client.documents import proof_document
 
     page = client.values([particle], window=number, verify=True)
@@ -152,7 +152,8 @@ def _show_pages(read: Callable[..., "Page"], count: int, number: int | None, as_
     best = [entry_document(entry) for page in pages for entry in page.entries][:count]
     head = pages[0].window
     document = {"window": head.number, "particles": best, "total": pages[0].total}
-    answer(document, as_json, [*terminal.table(best, head.algorithm), f"window {head.number}"])
+    footer = f"{len(best):,} of {pages[0].total:,} particles, in window {head.number}"
+    answer(document, as_json, [*terminal.table(best, head.algorithm), footer])
 
 
 def _pages(read: Callable[..., "Page"], count: int, number: int | None) -> Iterator["Page"]:

@@ -131,7 +131,7 @@ def daemon_command(command: Callable[..., None]) -> Any:
 
 @daemon_command
 def serve(config: Config, joined: Joined) -> None:
-    """Run the daemon: take links, rank every window, and publish its root."""
+    """Run the daemon. It takes links, ranks every window, and publishes its root."""
     with joined as cluster:
         if cluster:
             with quick_imports():

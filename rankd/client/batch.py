@@ -117,7 +117,9 @@ def encoded(names: Names) -> list[bytes]:
         raise InputError(f"give a list of names, not the one name {names[:100]!r}")
     try:
         return list(map(str.encode, names))
-    except (TypeError, UnicodeEncodeError) as error:
+    except TypeError:
+        raise InputError("names must be text: for numbers, pass map(str, numbers)") from None
+    except UnicodeEncodeError as error:
         raise InputError(f"names must be text that UTF-8 can hold: {error}") from None
 
 

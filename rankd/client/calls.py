@@ -41,8 +41,8 @@ class Client:
         *,
         token: str | None = None,
         tls: bool = False,
-        ca: Path | None = None,
-        identity: tuple[Path, Path] | None = None,  # a client certificate, and its key
+        ca: str | Path | None = None,
+        identity: tuple[str | Path, str | Path] | None = None,  # a client certificate, and its key
         allow_plaintext: bool = False,
         timeout: float = 30.0,  # seconds, for a read
         long_timeout: float = 3600.0,  # for a write, a download, or a wait for a window

@@ -1,6 +1,7 @@
 """Calls with deadlines and retries. Every call of the API is safe to make again."""
 
 import random
+import re
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -35,12 +36,13 @@ class Connection:
         server: str,
         token: str | None,
         tls: bool,
-        ca: Path | None,
-        identity: tuple[Path, Path] | None,
+        ca: str | Path | None,
+        identity: tuple[str | Path, str | Path] | None,
         allow_plaintext: bool,
         patience: float,
     ) -> None:
         self._server, self._patience = server, patience
+        self._metadata = (("authorization", _bearer(token)),) if token else None
         local = is_loopback(Address.parse(server, "--server").host)
         options = (*OPTIONS, ("grpc.enable_http_proxy", int(not local)))
         if tls or ca or identity or not (local or allow_plaintext):
@@ -51,7 +53,6 @@ class Connection:
             self.channel = grpc.secure_channel(server, credentials, options)
         else:
             self.channel = grpc.insecure_channel(server, options)
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else None
         self._stubs: dict[str, Any] = {}
         self.add_service(SERVICE)
 
@@ -110,10 +111,23 @@ class Connection:
     def _explained(self, error: Any) -> CallError:
         status, cause = error.code().name, error.details()
         if status == "UNAVAILABLE":
-            cause = f"no daemon answers at {self._server}: {cause.rpartition('last error: ')[2]}"
+            cause = f"no daemon answers at {self._server}: {_why_away(cause)}"
         elif status == "DEADLINE_EXCEEDED":
             cause = f"the daemon at {self._server} did not answer in time: raise the timeout"
         return CallError(status, cause)
+
+
+def _bearer(token: str) -> str:
+    """A token that was read from a file may still have its line's end."""
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise InputError("a token is one line of ASCII characters")
+    return f"Bearer {token}"
+
+
+def _why_away(details: str) -> str:
+    """gRPC's last error, less the status and the address that it starts with."""
+    return re.sub(r"^[A-Z_]+: ipv[46]:\S+ ", "", details.rpartition("last error: ")[2])
 
 
 def message(kind: Any, **fields: Any) -> Any:

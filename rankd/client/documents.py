@@ -69,7 +69,10 @@ class _Document:
     def get(self, key: str, *kinds: type) -> Any:
         value = self._fields.get(key) if isinstance(self._fields, dict) else None
         if type(value) not in kinds:
-            raise InputError(f"{self._path} needs a {key!r} of type {kinds[-1].__name__}")
+            raise InputError(
+                f"{self._path} has no {key!r} of type {kinds[-1].__name__}: a proof comes from "
+                "`rankd prove --json`, and a window from `rankd root --json`"
+            )
         return value
 
     def hash(self, key: str) -> bytes:

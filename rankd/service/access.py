@@ -20,7 +20,8 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str, flag: str) -> "Address":
         host, _, port = text.rpartition(":")
-        if not (host and port.isascii() and port.isdecimal() and int(port) < 1 << 16):
+        is_port = port.isascii() and port.isdecimal() and int(port) < 1 << 16
+        if not (host and is_port) or "/" in host:
             raise InputError(f"{flag} must be HOST:PORT, such as {DEFAULT_ADDRESS}, not {text!r}")
         return cls(host.strip("[]"), int(port))
 
@@ -36,9 +37,9 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: str | Path) -> bytes:
     try:
-        return path.read_bytes()
+        return Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
