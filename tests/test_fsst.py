@@ -103,7 +103,7 @@ def test_any_sample_gives_a_sound_table(sample, others):
 def test_extreme_strings(decode, table):
     noise = random.Random(2).randbytes(200_000)
     texts = [b"", noise, b"", b"https://" * 50_000, b"\xff" * 3001, *[b""] * 70]
-    texts += [b"a" * lead + b"\xff" * run + b"a" for lead in range(18) for run in range(1, 20)]
+    texts += [b"a" * lead + b"\xff" * run + b"a" for lead in range(40) for run in range(1, 20)]
     codes = encoded(texts, table)
     assert codes[4] == b"\xff" * 6002 and len(codes[3]) <= 50_002
     numbers = [*range(len(texts)), 3, 3, 1]

@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 
 from rankd.backend import open_backend
 from rankd.formats import labels
+from rankd.formats.ahead import in_groups
 from rankd.fsst import drift
 from rankd.fsst.tables import PLAIN
 from rankd.graph import name_heap
 from rankd.graph.names import ABSENT, Names
+from rankd.graph.strings import Strings
 from rankd.merkle.names import NamesTree
 from rankd.service.registry import Registry
 
@@ -134,7 +136,7 @@ def test_a_drifting_store_trains_new_tables_and_answers_the_same(eager, monkeypa
     assert names.intern(texts).tolist() == list(range(len(texts)))
     assert (names.find([text + "." for text in texts]) == ABSENT).all()
     for number in (*order[:200], 20_000, 20_001):
-        assert (names.text(number), names.number(texts[number])) == (texts[number], number)
+        assert (names.name(number), names.number(texts[number])) == (texts[number], number)
     assert grown(texts).column.offsets.tolist() == names.column.offsets.tolist()
 
 
@@ -207,6 +209,23 @@ def test_a_full_gpu_leaves_bulk_output_to_the_cpu(eager, monkeypatch, gpu_memory
     names, gpu, order = grown(texts), open_backend("cuda"), np.arange(60_000) % len(texts)
     with gpu_memory(1):  # room for the codes, and not for the text
         assert labels.names_in_bulk(names, gpu)(order)[0].to_pylist() == 5 * texts
+
+
+def test_batches_side_by_side_get_the_numbers_of_one_after_another(eager):
+    pool, draw, names, model = made("urls", 30_000) + list("abc"), random.Random(1), Names(), {}
+    for sizes in [9000], [5000, 0, 9000], [7000] * 5:
+        batches = [draw.choices(pool, k=size) for size in sizes]
+        expected = [[model.setdefault(text, len(model)) for text in batch] for batch in batches]
+        found = names.intern_all(list(map(Strings.of, batches)))
+        assert [numbers.tolist() for numbers in found] == expected
+    assert names.column.compressed
+
+
+def test_groups_grow_and_come_before_a_failure():
+    groups = in_groups((12 // k for k in range(10, -1, -1)), 3)
+    assert [len(next(groups)) for _ in range(5)] == [1, 2, 3, 3, 1]
+    with pytest.raises(ZeroDivisionError):
+        next(groups)
 
 
 def test_threads_do_not_change_what_is_stored(eager, monkeypatch):

@@ -44,3 +44,21 @@ def ahead(items: Iterable[Item], depth: int = 4) -> Iterator[Item]:
         unwanted.set()
         room.release()
         thread.join(timeout=1)
+
+
+def in_groups(items: Iterable[Item], largest: int) -> Iterator[list[Item]]:
+    """Lists of 1, 2, 3 and so on items, up to `largest`. A failure comes after all made before."""
+    group: list[Item] = []
+    size, failure = 1, None
+    try:
+        for item in items:
+            group.append(item)
+            if len(group) == size:
+                yield group
+                group, size = [], min(size + 1, largest)
+    except Exception as error:
+        failure = error
+    if group:
+        yield group
+    if failure:
+        raise failure

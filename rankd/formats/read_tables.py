@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rankd.backend.cpu import threads
 from rankd.errors import InputError
 from rankd.formats import lists
-from rankd.formats.ahead import ahead
+from rankd.formats.ahead import ahead, in_groups
 from rankd.formats.batches import batch_size, gathered, mirrored
 from rankd.formats.labels import Counted, VertexFile
 from rankd.formats.limits import check_particles
@@ -16,6 +17,8 @@ from rankd.formats.options import ReadOptions
 from rankd.formats.rows import Rows, quote
 from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
 from rankd.graph.names import ABSENT, Names
+
+LARGEST_GROUP = 16  # batches of rows that are numbered side by side, a thread for each
 
 
 class TableReader:
@@ -38,8 +41,7 @@ class TableReader:
             return
         if options.stakes is not None:
             graph.stakes = lists.read_stakes(options.stakes, options.encoding, self.neurons)
-        pieces = map(self._links, ahead(self.rows))
-        yield from ahead(gathered(pieces, batch_size(self.parts)), depth=1)
+        yield from ahead(gathered(self._pieces(), batch_size(self.parts)), depth=1)
         graph.notes += self.rows.notes()
         if self.part:
             return
@@ -53,7 +55,13 @@ class TableReader:
             self._note_repeated_header()
             finish_named(graph, options, self.names)
 
-    def _links(self, rows: Rows) -> Links:
+    def _pieces(self) -> Iterator[Links]:
+        size = min(threads.count(), LARGEST_GROUP)
+        for group in in_groups(ahead(self.rows, size + 2), size):
+            ends = self._ends(group)
+            yield from (self._links(rows, ends) for rows in group)
+
+    def _links(self, rows: Rows, ends: Iterator[tuple[Array, Array]]) -> Links:
         weights = rows.weights("weight") if "weight" in rows.columns else None
         neurons = None
         if "neuron" in rows.columns:
@@ -62,17 +70,18 @@ class TableReader:
             rows.require(
                 neurons != ABSENT, "neuron", "has no stake in --stakes; list it, with 0 if so"
             )
-        links = Links(*self._ends(rows), neurons, weights)
+        links = Links(*next(ends), neurons, weights)
         symmetric = self.rows.matrix is not None and self.rows.matrix.symmetry != "general"
         return mirrored(links) if self.options.undirected or symmetric else links
 
-    def _ends(self, rows: Rows) -> tuple[Array, Array]:
-        if matrix := self.rows.matrix:
-            return matrix.numbers(rows, "source"), matrix.numbers(rows, "target")
-        if self.options.numbered:
-            return self._numbers(rows, "source"), self._numbers(rows, "target")
-        ends = self.names.intern(rows.names("source", "target"))
-        return ends[0::2], ends[1::2]
+    def _ends(self, group: list[Rows]) -> Iterator[tuple[Array, Array]]:
+        """The sources and targets of each batch."""
+        if self.rows.matrix or self.options.numbered:
+            numbers = self.rows.matrix.numbers if self.rows.matrix else self._numbers
+            yield from ((numbers(rows, "source"), numbers(rows, "target")) for rows in group)
+        else:
+            for ends in self.names.intern_all([rows.names("source", "target") for rows in group]):
+                yield ends[0::2], ends[1::2]
 
     def _numbers(self, rows: Rows, role: str) -> Array:
         numbers = rows.integers(role, MAX_PARTICLES - 1).astype(np.uint32)

@@ -8,25 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankd.fsst.tables import BLOCK_BITS, CODES, MASKS, PLAIN, SLACK, DamagedError, Tables
+from rankd.fsst.tables import BLOCK_BITS, CODES, ESCAPE, PLAIN, SLACK, DamagedError, Tables
 from rankd.graph.bytewise import (
+    LANES,
     brief_kernel,
-    copy_bytes,
     kernel,
-    load_word,
     lowest_bit,
+    matches,
     prefetch,
     step,
     store_word,
+    widen,
 )
 from rankd.graph.input import Array
 
 U64 = np.uint64
 
-ONES = U64(0x0101010101010101)
-OVERRUN = 72  # bytes that `expand` may write past a string's end
-FULL, DAMAGED = -1, -2
-AHEAD = 16  # strings: how early a load is started
+OVERRUN = 8  # bytes that a decoder may write past a string's end
+DAMAGED = -1
+AHEAD = 64  # strings: how early a load is started
+WINDOW = 1024  # codes that are decoded in one go, if no string has more
 USUAL_GROWTH = 3
 
 
@@ -48,16 +49,20 @@ class Column(NamedTuple):
     def decode(self, numbers: Array) -> tuple[Array, Array]:
         """The text of these strings, end to end, and their offsets in it."""
         self.tables.check(self.strings)
-        numbers = checked_numbers(numbers, self.strings).astype(np.int64)
-        spans, offsets = np.empty((len(numbers), 2), np.int64), np.zeros(len(numbers) + 1, np.int64)
-        size = _locate(numbers, self.offsets, len(self.codes) - SLACK, spans)
+        return self.gather(checked_numbers(numbers, self.strings).astype(np.uint32, copy=False))
+
+    def gather(self, numbers: Array) -> tuple[Array, Array]:
+        """The same for u32 numbers known to be in range, and tables that `train` gave."""
+        spans, offsets = np.empty((len(numbers), 3), np.int64), np.zeros(len(numbers) + 1, np.int64)
+        size, longest = _locate(numbers, self.offsets, len(self.codes) - SLACK, self.tables, spans)
         if size == DAMAGED:
             raise DamagedError("offsets")
-        text, row = np.empty(USUAL_GROWTH * size + OVERRUN, np.uint8), 0
-        while (row := _decode(self.codes, spans, numbers, self.tables, row, text, offsets)) >= 0:
+        room = WINDOW + longest + LANES
+        window = np.empty(room, np.uint16), np.empty(room, np.int64)
+        text, row = np.empty(USUAL_GROWTH * size + 8 * room, np.uint8), 0
+        while (row := _decode(self.codes, spans, self.tables, *window, row, text, offsets)) >= 0:
             if row == len(numbers):
-                text.resize(offsets[-1], refcheck=False)
-                return text, offsets
+                return text[: offsets[-1]], offsets  # not shrunk, so that malloc can reuse it
             text.resize(2 * len(text), refcheck=False)
         raise DamagedError("codes")
 
@@ -90,82 +95,96 @@ def table_of(tables: Tables, number: int) -> int:
 
 
 @step
-def _turn(
-    codes: Array, at: np.uint64, stop: int, tables: Tables, table: int, text: Array, out: np.uint64
-) -> tuple[np.uint64, np.uint64]:
-    """Decodes up to eight codes, as far as the next escape, and gives the new `at` and `out`.
-
-    The rest of their word is filled with escapes, whose length is 0, so no code needs a branch.
-    """
-    word, count = load_word(codes, at), min(U64(stop) - at, U64(8))
-    escapes = (~word - ONES) & word & (ONES << U64(7)) & MASKS[count]  # exact up to the first
-    if escapes:
-        count = U64(lowest_bit(np.int64(escapes)) >> 3)
-    word |= ~MASKS[count]
-    for k in range(8):
-        code = U64(table) * U64(CODES) + (word >> U64(8 * k) & U64(0xFF))
-        store_word(text, out, tables.symbols[code])
-        out += U64(tables.lengths[code])
-    if escapes:
-        text[out] = codes[at + count + U64(1)]
-        return at + count + U64(2), out + U64(1)
-    return at + count, out
-
-
-@step
-def expand(
-    codes: Array, start: int, stop: int, tables: Tables, table: int, text: Array, place: int
-) -> int:
-    """Decodes one string to `text[place:]`, and gives its end there, or FULL, or DAMAGED."""
-    if table == PLAIN:
-        if place + stop - start > len(text):
-            return FULL
-        copy_bytes(codes, start, stop - start, text, place)
-        return place + stop - start
-    at, out = U64(start), U64(place)
-    while at < U64(stop):
-        if out + U64(OVERRUN) > U64(len(text)):
-            return FULL
-        at, out = _turn(codes, at, stop, tables, table, text, out)
-    return np.int64(out) if at == U64(stop) else DAMAGED  # type: ignore[return-value]
+def expand(codes: Array, at: int, stop: int, tables: Tables, table: int, text: Array) -> int:
+    """Decodes one string into `text`, and gives its length, or DAMAGED."""
+    size = 0
+    while at < stop and size + OVERRUN <= len(text):
+        place = table * CODES + codes[U64(at)]
+        if not tables.lengths[U64(place)]:
+            at += 1
+            place = codes[U64(at)]
+        store_word(text, size, tables.symbols[U64(place)])
+        at, size = at + 1, size + tables.lengths[U64(place)]
+    return size if at == stop else DAMAGED
 
 
 @kernel
-def _locate(numbers: Array, offsets: Array, limit: int, spans: Array) -> int:
-    """Finds each string's codes, and gives their total size, or DAMAGED."""
-    size = 0
+def _locate(
+    numbers: Array, offsets: Array, limit: int, tables: Tables, spans: Array
+) -> tuple[int, int]:
+    """Finds each string's codes and table. Gives how many codes all have, and the longest."""
+    size = longest = 0
     for row in range(len(numbers)):
-        prefetch(offsets, numbers[min(row + 4 * AHEAD, len(numbers) - 1)])
-        start, stop = offsets[U64(numbers[row])], offsets[U64(numbers[row] + 1)]
+        later = numbers[U64(min(row + 2 * AHEAD, len(numbers) - 1))]
+        prefetch(offsets, later)
+        prefetch(offsets, later + U64(1))
+        start, stop = offsets[numbers[row]], offsets[numbers[row] + U64(1)]
         if not 0 <= start <= stop <= limit:
-            return DAMAGED
-        spans[row, 0], spans[row, 1] = start, stop
-        size += stop - start
-    return size
+            return DAMAGED, DAMAGED
+        spans[row, 0], spans[row, 1], spans[row, 2] = start, stop, table_of(tables, numbers[row])
+        size, longest = size + stop - start, max(longest, stop - start)
+    return size, longest
+
+
+@step
+def _look_up(codes: Array, at: int, stop: int, table: int, places: Array, to: int) -> bool:
+    """Writes where a string's codes lie in the tables. Tells whether its last escape has a byte."""
+    literals = 0  # a bit for each code that stands for itself, and so is found in PLAIN
+    while True:
+        carried, count = literals >> LANES, min(stop - at, LANES)
+        escapes = matches(codes, at, ESCAPE) & (1 << count) - 1 & ~carried
+        escapes *= table != PLAIN
+        while escapes & escapes << 1:  # rare: the byte 255 itself
+            escapes ^= 1 << lowest_bit(escapes & escapes << 1)
+        literals = escapes << 1 | carried
+        widen(places, to, codes, at, table * CODES, ~literals)
+        at, to = at + LANES, to + LANES
+        if at >= stop:
+            return not literals >> count
+
+
+@step
+def _spell(places: Array, count: int, tables: Tables, text: Array, ends: Array) -> None:
+    """Writes the symbols from `text[ends[0]]` on, and notes where each ends."""
+    out = ends[0]
+    for k in range(count):
+        place = places[U64(k)]
+        store_word(text, out, tables.symbols[place])
+        out += tables.lengths[place]
+        ends[U64(k + 1)] = out
 
 
 @kernel
 def _decode(
     codes: Array,
     spans: Array,
-    numbers: Array,
     tables: Tables,
-    first: int,
+    places: Array,
+    ends: Array,
+    row: int,
     text: Array,
     offsets: Array,
 ) -> int:
-    """Decodes from row `first` on, and gives the row for which there is no room, or DAMAGED."""
-    out = offsets[first]
-    for row in range(first, len(numbers)):
-        coming = U64(min(row + AHEAD, len(numbers) - 1))
-        prefetch(codes, spans[coming, 0])
-        prefetch(codes, spans[coming, 1] + 7)
-        table = table_of(tables, numbers[U64(row)])
-        out = expand(codes, spans[U64(row), 0], spans[U64(row), 1], tables, table, text, out)
-        if out < 0:
-            return row if out == FULL else DAMAGED
-        offsets[U64(row + 1)] = out
-    return len(numbers)
+    """Decodes from `row` on, and gives the row for which there is no room, or DAMAGED.
+
+    The codes of many strings are lined up in `places` and spelled in one loop, since a loop for
+    each string would mispredict its end.
+    """
+    while row < len(spans) and offsets[row] + 8 * len(places) <= len(text):
+        first, count = row, 0
+        while row < len(spans) and count < WINDOW:
+            coming, own = spans[U64(min(row + AHEAD, len(spans) - 1))], spans[U64(row)]
+            prefetch(codes, coming[0])
+            prefetch(codes, coming[0] + (coming[1] - coming[0] - 1 | LANES - 1))
+            if not _look_up(codes, own[0], own[1], own[2], places, count):
+                return DAMAGED
+            row, count = row + 1, count + own[1] - own[0]
+            offsets[U64(row)] = count
+        ends[0] = offsets[first]
+        _spell(places, count, tables, text, ends)
+        for done in range(first + 1, row + 1):
+            offsets[U64(done)] = ends[U64(offsets[U64(done)])]
+    return row
 
 
 @brief_kernel
@@ -185,4 +204,4 @@ def _decode_one(
     table = table_of(tables, number)
     if CODES * (table + 1) > min(len(symbols), len(lengths)):
         return DAMAGED
-    return expand(codes, start, stop, tables, table, text, 0)
+    return expand(codes, start, stop, tables, table, text)

@@ -77,8 +77,9 @@ def _advance(
     """Writes one code, and the byte that an escape would need."""
     row, at, out = run
     stop = U64(offsets[row + U64(1)])
-    word = load_word(text, at) & MASKS[min(stop - at, U64(8))]
-    entry = ((word * MIXER) >> U64(64 - BUCKET_BITS)) * U64(4)
+    ahead = load_word(text, at)
+    word = ahead & MASKS[min(stop - at, U64(8))]
+    entry = ((ahead * MIXER) >> U64(64 - BUCKET_BITS)) * U64(4)  # need not wait for the mask
     fits = word & table.long[entry + U64(1)] == table.long[entry]
     move = choose(fits, table.long[entry + U64(2)], table.short[word & U64(0xFFFF)])
     codes[out], codes[out + U64(1)] = move, word

@@ -13,7 +13,7 @@ PLAIN = 0  # the number of the table in which every byte, even 255, stands for i
 MAX_TABLES = 256
 BLOCK_BITS = 12
 BLOCK = 1 << BLOCK_BITS  # strings in a row that share a table
-SLACK = 16  # bytes that must follow the last string, since kernels load whole words
+SLACK = 32  # bytes that must follow the last string, since kernels load whole vectors
 
 MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)  # by length
 

@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 LANES = 32  # the bytes that `matches` looks at
 
-I8, I32, I64, I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
+I1, I8, I16, I32, I64, I128 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64, 128))
 
 
 def kernel(function: Function) -> Function:
@@ -45,6 +45,11 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, to: Any, k: 
     """The address of item `args[k + 1]` of the array `args[k]`, as a pointer to `to`."""
     data = context.make_array(signature.args[k])(context, builder, args[k]).data
     return builder.bitcast(builder.gep(data, [args[k + 1]]), to.as_pointer())
+
+
+def _in_all_lanes(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(I32, LANES)(None))
 
 
 @_operation
@@ -87,8 +92,7 @@ def matches(_: Any, array: Any, index: Any, byte: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(I8, LANES)
         found = builder.load(_pointer(context, builder, signature, args, vector), align=1)
-        first = builder.insert_element(vector(None), args[2], I32(0))
-        wanted = builder.shuffle_vector(first, first, ir.VectorType(I32, LANES)(None))
+        wanted = _in_all_lanes(builder, args[2])
         mask = builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(LANES))
         return builder.zext(mask, I64)
 
@@ -108,11 +112,26 @@ def differs(_: Any, left: Any, at: Any, right: Any, there: Any) -> Any:
 
 
 @_operation
+def widen(_: Any, target: Any, to: Any, source: Any, at: Any, high: Any, mask: Any) -> Any:
+    """Copy `LANES` bytes to u16 items, adding `high` to item k if `mask` has bit k."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits, narrow, wide = (ir.VectorType(item, LANES) for item in (I1, I8, I16))
+        found = builder.load(_pointer(context, builder, signature, args, narrow, 2), align=1)
+        chosen = builder.bitcast(builder.trunc(args[5], ir.IntType(LANES)), bits)
+        added = builder.select(chosen, _in_all_lanes(builder, args[4]), wide(None))
+        items = builder.add(builder.zext(found, wide), added)
+        builder.store(items, _pointer(context, builder, signature, args, wide), align=2)
+
+    return types.void(target, types.intp, source, types.intp, types.uint16, types.int64), emit
+
+
+@_operation
 def lowest_bit(_: Any, mask: Any) -> Any:
     """The position of the lowest set bit."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(0))
+        return builder.cttz(args[0], I1(0))
 
     return types.int64(types.int64), emit
 

@@ -4,11 +4,10 @@ New names are written plain past the end, and encoded where they lie before read
 them. What a reader has been shown never changes, so reading takes no lock.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,8 +23,6 @@ PLAIN_BYTES = 128 << 20  # a heap below this saves too little to pay for compres
 HOT_BYTES = 24 << 20  # stay plain, since the names met first tend to be those met most often
 STRETCH = 1 << 17  # names encoded at once
 SHARE = 1 << 11  # names that are worth waking a thread to encode
-
-Result = TypeVar("Result")
 
 
 class NameHeap:
@@ -53,12 +50,10 @@ class NameHeap:
         spans = np.column_stack((column.offsets[numbers], column.offsets[numbers + 1]))
         return Strings(column.codes, spans).packed()
 
-    def spread(self, task: Callable[[int, int], Result], names: int, share: int) -> list[Result]:
-        """`task(start, stop)` over so many names, giving each thread a `share` or more."""
-        parts = min(names // share, threads.count()) if self._parallel else 1
-        if parts < 2:
-            return [task(0, names)]
-        return threads.run(lambda span: task(*span), threads.spans(names, parts))
+    def shares(self, names: int, least: int) -> list[tuple[int, int]]:
+        """Cuts so many names into a span for each thread that can be given at `least` so many."""
+        parts = min(names // least, threads.count()) if self._parallel else 1
+        return threads.spans(names, max(parts, 1))
 
     def reserve(self, names: int, size: int) -> None:
         """Make room for so many more names, of `size` bytes in all."""
@@ -117,7 +112,8 @@ class NameHeap:
             return [(self.codes[offsets[0] : offsets[-1]].copy(), offsets - offsets[0])]
         self.scratch = _with_room(self.scratch, 0, np.diff(offsets).max() + OVERRUN)
         encode = partial(self._encoder(tables.table(table)).encode, self.codes)
-        return self.spread(lambda low, high: encode(offsets[low : high + 1]), stop - start, SHARE)
+        shares = self.shares(stop - start, SHARE)
+        return threads.run(encode, [offsets[low : high + 1] for low, high in shares])
 
     def _encoder(self, table: Table) -> Encoder:
         """The last one is kept, since making one takes longer than encoding a small batch."""

@@ -10,10 +10,11 @@ do not.
 import numpy as np
 
 from rankd.fsst.decode import expand, table_of
-from rankd.fsst.tables import PLAIN, Tables
+from rankd.fsst.tables import BLOCK_BITS, PLAIN, Tables
 from rankd.graph.bytewise import (
     LANES,
     brief_kernel,
+    choose,
     copy_bytes,
     differs,
     folded_product,
@@ -30,7 +31,8 @@ U64 = np.uint64
 SLOT = 3
 ABSENT = 2**32 - 1
 HASHED = U64(1 << 63)  # marks the key of a long name
-AHEAD = 24  # names: how early a load is started
+GUESSES = 4  # slots, which span two cache lines at most
+AHEAD = 40  # names: how early a load is started
 
 
 @step
@@ -82,26 +84,36 @@ def _place(slot: np.uint64, mask: np.uint64) -> np.uint64:
     return U64(SLOT) * (slot & mask)
 
 
-@kernel
-def guess(keys: Array, slots: Array, thorough: bool, numbers: Array) -> None:
-    """The numbers of keys that are in their first or second slot, with no branch to mispredict.
+@step
+def _fetch_slots(slots: Array, key: np.uint64, mask: np.uint64) -> None:
+    prefetch(slots, _place(key, mask))
+    prefetch(slots, _place(key, mask) + U64(GUESSES * SLOT - 1))
 
-    A `thorough` guess searches on, which pays when it leaves less decoding to a single thread.
-    """
+
+@kernel
+def guess(keys: Array, slots: Array, numbers: Array) -> None:
+    """The numbers of keys that are in their first few slots, with no branch to mispredict."""
     mask = _mask(slots)
     for i in range(len(keys)):
-        coming = _place(keys[U64(min(i + 2 * AHEAD, len(keys) - 1))], mask)
-        prefetch(slots, coming)
-        prefetch(slots, coming + U64(2 * SLOT - 1))
-        key, number = keys[i], U64(0)
-        for k in range(2):
+        _fetch_slots(slots, keys[U64(min(i + 2 * AHEAD, len(keys) - 1))], mask)
+        key, number = keys[i], U64(ABSENT)
+        for k in range(GUESSES):
             at = _place(key + U64(k), mask)
-            number += U64(load_word(slots, at) == key) * (U64(slots[at + U64(2)]) + U64(1))
-        slot = key + U64(2)
-        while thorough and number == 0 and key >= HASHED and load_word(slots, at) != 0:
-            at, slot = _place(slot, mask), slot + U64(1)
-            number = U64(load_word(slots, at) == key) * (U64(slots[at + U64(2)]) + U64(1))
-        numbers[i] = number - U64(1)  # no match wraps round to ABSENT
+            number = choose(load_word(slots, at) == key, slots[at + U64(2)], number)
+        numbers[i] = number
+
+
+@kernel
+def doubtful(keys: Array, numbers: Array, of_block: Array, rows: Array) -> tuple[int, int]:
+    """Lists the guesses for long names: those stored plain in rows[0], the others in rows[1]."""
+    plain = coded = 0
+    for i in range(len(keys)):
+        doubted = (keys[i] >= HASHED) & (numbers[i] != ABSENT)
+        block = min(numbers[i] >> BLOCK_BITS, len(of_block) - 1)
+        is_plain = block < 0 or of_block[U64(block)] == PLAIN
+        rows[0, U64(plain)] = rows[1, U64(coded)] = i
+        plain, coded = plain + (doubted & is_plain), coded + (doubted & (not is_plain))
+    return plain, coded
 
 
 @step
@@ -138,37 +150,26 @@ def _holds(
     if tables is not None:  # Numba drops this where it is None
         table = table_of(tables, number) if number < published else PLAIN
         if table != PLAIN:
-            size = expand(heap, at, stop, tables, table, scratch, 0)
+            size = expand(heap, at, stop, tables, table, scratch)
             return _same(data, start, length, scratch, 0, size)
     return _same(data, start, length, heap, at, stop)
 
 
 @kernel
 def confirm(
-    data: Array,
-    spans: Array,
-    keys: Array,
-    heap: Array,
-    offsets: Array,
-    tables: Tables | None,
-    scratch: Array,
-    numbers: Array,
+    data: Array, spans: Array, rows: Array, text: Array, offsets: Array, held: Array, numbers: Array
 ) -> None:
-    """Take back each guess for a long name whose bytes are not those stored."""
-    last = len(keys) - 1
-    for i in range(len(keys)):
-        prefetch(offsets, numbers[min(i + 2 * AHEAD, last)])
-        coming = numbers[min(i + AHEAD, last)]
-        if coming != ABSENT:
-            prefetch(heap, offsets[coming])
-            prefetch(heap, offsets[coming + 1] - 1)
-        number, start = numbers[i], spans[i, 0]
-        if keys[i] >= HASHED and number != ABSENT:
-            length = spans[i, 1] - start
-            if not _holds(
-                data, start, length, heap, offsets, tables, scratch, number, len(offsets)
-            ):
-                numbers[i] = ABSENT
+    """Take back the guess for each `rows[k]` whose name is not string `held[k]` of `text`."""
+    last = len(rows) - 1
+    for k, i in enumerate(rows):
+        later, coming = held[U64(min(k + 2 * AHEAD, last))], held[U64(min(k + AHEAD, last))]
+        prefetch(offsets, later)
+        prefetch(offsets, later + U64(1))
+        prefetch(text, offsets[coming])
+        prefetch(text, offsets[coming + U64(1)] - 1)
+        start, at, stop = spans[i, 0], offsets[held[k]], offsets[held[k] + U64(1)]
+        if not _same(data, start, spans[i, 1] - start, text, at, stop):
+            numbers[i] = ABSENT
 
 
 @kernel
@@ -182,17 +183,22 @@ def settle(
     offsets: Array,
     tables: Tables | None,
     scratch: Array,
+    published: int,
     count: int,
     add: bool,
     numbers: Array,
 ) -> int:
     """Search in full for the names in `open_rows`, in order, and return the new count.
 
-    To `add` those not found, there must be room for them all.
+    The names from `published` up to `count` are still plain. To `add` those not found, there must
+    be room for them all.
     """
-    mask, published = _mask(slots), count
+    mask = _mask(slots)
     for turn, i in enumerate(open_rows):
-        prefetch(slots, _place(keys[open_rows[min(turn + AHEAD, len(open_rows) - 1)]], mask))
+        coming = open_rows[min(turn + AHEAD, len(open_rows) - 1)]
+        _fetch_slots(slots, keys[coming], mask)
+        prefetch(data, spans[coming, 0])
+        prefetch(data, spans[coming, 1])
         key = slot = keys[i]
         start, length = spans[i, 0], spans[i, 1] - spans[i, 0]
         while True:

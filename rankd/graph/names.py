@@ -2,10 +2,13 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from rankd.backend.cpu import threads
 from rankd.errors import InputError
 from rankd.fsst.decode import Column
 from rankd.fsst.tables import Tables
@@ -24,6 +27,17 @@ SHARE = 3 << 11  # names that are worth waking a thread to look up
 MAX_LOAD = 0.7
 
 
+class Guess(NamedTuple):
+    keys: Array
+    numbers: Array
+    rows: Array  # whose numbers are still ABSENT
+    size: int  # of their names
+
+
+def _are_decimals(names: Strings) -> bool:
+    return len(names) >= MANY and names[0].isdecimal()
+
+
 class Names:
     """A growing set of names, numbered from 0 in order of first appearance.
 
@@ -31,7 +45,7 @@ class Names:
     a 12-byte slot of a hash table for each. Any thread may call any method.
     """
 
-    parallel = True  # whether the work that compression adds is spread over threads
+    parallel = True  # whether the work is spread over threads
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -46,6 +60,13 @@ class Names:
     def intern(self, names: Texts) -> Array:
         """The numbers of `names`, as uint32, giving the next number to each new one."""
         return self._look_up(Strings.of(names), add=True)
+
+    def intern_all(self, batches: Sequence[Strings]) -> list[Array]:
+        """`intern` of each batch in turn, with most of the work done side by side."""
+        if any(map(_are_decimals, batches)):
+            return [self.intern(names) for names in batches]
+        with self._lock:
+            return self._probe_all(batches, add=True)
 
     def find(self, names: Texts) -> Array:
         """The numbers of `names`, as uint32, with ABSENT for those not held."""
@@ -75,7 +96,7 @@ class Names:
         for start in range(0, len(names), PIECE):
             spans = names.spans[start : start + PIECE]
             with self._lock:
-                if len(spans) >= MANY and names[start].isdecimal():
+                if _are_decimals(Strings(names.data, spans)):
                     found = self._decimals.look_up(names.data, spans, len(self), probe)
                 else:
                     found = probe(spans)
@@ -83,30 +104,42 @@ class Names:
         return numbers
 
     def _probe(self, data: Array, add: bool, spans: Array) -> Array:
-        """Most names have been met before, so a quick guess leaves few to search for."""
-        keys, numbers = np.empty(len(spans), np.uint64), np.empty(len(spans), np.uint32)
-        guess = partial(self._guess, data, (spans, keys, numbers))
-        if self.column.compressed:
-            self._heap.spread(guess, len(spans), SHARE)
-        else:
-            guess(0, len(spans))
-        rows = np.flatnonzero(numbers == ABSENT)
-        if add:
-            self._reserve(len(rows), int(np.diff(spans.take(rows, axis=0)).sum()))
-        store = self._slots, *self._stored(), len(self)
-        count = name_index.settle(data, spans, keys, rows, *store, add, numbers)
-        if count > len(self):
-            self._publish(count)
-        return numbers
+        cuts = self._heap.shares(len(spans), SHARE)
+        found = self._probe_all([Strings(data, spans[start:stop]) for start, stop in cuts], add)
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
-    def _guess(self, data: Array, columns: tuple[Array, ...], start: int, stop: int) -> None:
-        spans, keys, numbers = (column[start:stop] for column in columns)
-        name_index.make_keys(data, spans, self._secret, keys)
-        name_index.guess(keys, self._slots, self.column.compressed, numbers)
+    def _probe_all(self, batches: Sequence[Strings], add: bool) -> list[Array]:
+        """Most names have been met before, so quick guesses leave one thread few to search for."""
+        guesses = threads.run(self._guess, batches)
+        if add:
+            self._reserve(sum(len(g.rows) for g in guesses), sum(g.size for g in guesses))
+        count = published = len(self)
+        store = self._slots, *self._stored(), published
+        for names, (keys, numbers, rows, _) in zip(batches, guesses, strict=True):
+            data, spans = names.data, names.spans
+            count = name_index.settle(data, spans, keys, rows, *store, count, add, numbers)
+        if count > published:
+            self._publish(count)
+        return [each.numbers for each in guesses]
+
+    def _guess(self, names: Strings) -> Guess:
+        keys, numbers = np.empty(len(names), np.uint64), np.empty(len(names), np.uint32)
+        name_index.make_keys(names.data, names.spans, self._secret, keys)
+        name_index.guess(keys, self._slots, numbers)
         if keys.max(initial=0) >= HASHED:
-            codes, offsets, tables, scratch = self._stored()
-            own = np.empty_like(scratch)
-            name_index.confirm(data, spans, keys, codes, offsets, tables, own, numbers)
+            self._confirm(names, keys, numbers)
+        rows = np.flatnonzero(numbers == ABSENT)
+        return Guess(keys, numbers, rows, int(np.diff(names.spans.take(rows, axis=0)).sum()))
+
+    def _confirm(self, names: Strings, keys: Array, numbers: Array) -> None:
+        column, lists = self.column, np.empty((2, len(names)), np.uint32)
+        plain, coded = name_index.doubtful(keys, numbers, column.tables.of_block, lists)
+        confirm, rows = partial(name_index.confirm, names.data, names.spans), lists[0, :plain]
+        confirm(rows, column.codes, column.offsets, numbers.take(rows), numbers)
+        if coded:
+            rows = lists[1, :coded]
+            decoded = column.gather(numbers.take(rows))
+            confirm(rows, *decoded, np.arange(coded, dtype=np.uint32), numbers)
 
     def _stored(self) -> tuple[Array, Array, Tables | None, Array]:
         return self._heap.codes, self._heap.offsets, self._heap.tables, self._heap.scratch
