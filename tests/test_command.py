@@ -119,6 +119,27 @@ def test_json_is_clean_on_the_terminal_that_open_mpi_gives():
     assert json.loads(shown)["algorithm"] == "pagerank"
 
 
+INTERRUPTED_AS_A_WORKER_STARTS = """
+import signal, threading
+from rankd.cli import main
+
+def start(thread, start=threading.Thread.start):
+    start(thread)
+    if thread.name.startswith("rankd_"):
+        signal.raise_signal(signal.SIGTERM)
+
+threading.Thread.start = start
+main()
+"""
+
+
+def test_an_interrupt_ends_the_command_even_as_a_worker_starts(tmp_path):
+    np.savez(graph := tmp_path / "graph.npz", **workloads.generate("hubs-300k"))
+    command = sys.executable, "-c", INTERRUPTED_AS_A_WORKER_STARTS, "rank", graph
+    done = run(*command, "--backend", "cpu", RANKD_THREADS="2")
+    assert (done.returncode, messages(done.stderr)) == (130, [])
+
+
 def test_help_loads_no_heavy_library():
     loaded = run(sys.executable, "-X", "importtime", "-m", "rankd", "rank", "--help")
     assert "--damping" in loaded.stdout

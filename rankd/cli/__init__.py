@@ -11,6 +11,8 @@ from rankd.cli import follow, rank, reads, serve, similar, transfer
 from rankd.cli.terminal import report_failure
 from rankd.errors import explain
 
+INTERRUPTED = 130  # Typer's exit status after Ctrl-C
+
 app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -52,6 +54,12 @@ def main() -> None:
     os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
     try:
         app(prog_name="rankd")
+    except SystemExit as leaving:
+        # Clean-up has run. Python would now wait for ever for a pool's thread that the interrupt
+        # caught as it started.
+        if leaving.code == INTERRUPTED:
+            os._exit(INTERRUPTED)
+        raise
     except Exception as error:
         report_failure(explain(error))
         sys.exit(1)
