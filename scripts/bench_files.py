@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from scripts import peers, workloads
-from scripts.timing import measure, require, warm
+from scripts.timing import compile_rankd, measure, require, warm
 
 MOST_ERROR = 2 * peers.TOLERANCE
 
@@ -190,6 +190,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="keep the files here, and use them again")
     given = parser.parse_args()
+    compile_rankd()
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)

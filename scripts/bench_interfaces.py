@@ -22,7 +22,7 @@ from rankd.client.files import read_batch
 from rankd.formats.options import ReadOptions
 from scripts import workloads
 from scripts.daemons import RANKD, Daemon
-from scripts.timing import require, timed
+from scripts.timing import compile_rankd, require, timed
 
 REPEATS, PATIENCE = 9, 2.0  # fewer runs, once they have taken so many seconds
 QUERIES = 32
@@ -192,6 +192,7 @@ def main():
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--seed", type=int, default=1)
     asked = parser.parse_args()
+    compile_rankd()
     for name in asked.workloads:
         with tempfile.TemporaryDirectory() as folder:
             bench(Path(folder), name, asked.backend, asked.seed)

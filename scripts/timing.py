@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib.util import find_spec
 
 
 def require(holds, what):
@@ -45,6 +46,12 @@ def measure(command):
             log.seek(0)
             sys.exit(f"{command} failed:\n{log.read().decode()}")
     return seconds, usage.ru_maxrss / 1024
+
+
+def compile_rankd():
+    """As pip does. Under PYTHONDONTWRITEBYTECODE, each run would compile a checkout anew."""
+    (package,) = find_spec("rankd").submodule_search_locations
+    subprocess.run([sys.executable, "-m", "compileall", "-q", package], check=True)
 
 
 def warm(path):
