@@ -18,7 +18,16 @@ def kernel(function: Function) -> Function:
 
     The cache notices changes to the kernel's own file alone, so kernels call none in other files.
     """
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    return cached(function, nogil=True, error_model="numpy")
+
+
+def cached(function: Function, **options: Any) -> Function:
+    """Numba's njit, which caches on disk if the package's folder or the user's can be written."""
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:
+        _Announcer.outlook = "to keep them, set NUMBA_CACHE_DIR to a folder that can be written"
+        return cast(Function, numba.njit(**options)(function))
 
 
 def _declare_prefetch(typing: Any, array: Any, index: Any) -> Any:
@@ -43,11 +52,12 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     """Explains, once, the pause of a first run."""
 
     told = False
+    outlook = "later runs will reuse them"
 
     def on_start(self, compiling: Any) -> None:
         if not self.told and compiling.data["dispatcher"].__module__.startswith("rankd."):
             self.told = True
-            logging.getLogger("rankd").info("compiling kernels; later runs will reuse them")
+            logging.getLogger("rankd").info("compiling kernels; %s", self.outlook)
 
     def on_end(self, compiling: Any) -> None:
         """Nothing to say."""
