@@ -25,8 +25,8 @@ from rankd.graph.room import Room
 from rankd.merkle.tree import Tree
 from rankd.rank import pagerank, queries
 from rankd.rank.cyberrank import Cyberrank
-from rankd.rank.power import Walk
 from rankd.rank.settings import Progress, Settings, Solution, quiet
+from rankd.rank.walk import Walk
 from rankd.window import ShardReport, Window
 
 NOTHING = np.empty(0, np.uint32)
@@ -68,21 +68,13 @@ class Engine:
         self, sources: Any, targets: Any, neurons: Any = None, weights: Any = None
     ) -> None:
         """Adds numbered links, and the particles they need. A refused batch changes nothing."""
-        with self._change():
-            with self.cluster.agreed():
-                batch, *counts = self._checked(sources, targets, neurons, weights)
-                if self._graph.by_neuron and batch.tags is None:
-                    if len(batch):
-                        raise InputError("cyberrank needs the neuron of each link")
-                    batch = Batch(NOTHING, NOTHING, NOTHING)
-            self._make_room(batch, *counts)
-            self._graph.add(batch)
+        self._add(Links(sources, targets, neurons, weights), ends_checked=False)
 
     def remove_links(self, sources: Any, targets: Any, neurons: Any = None) -> None:
         """Removes links with all their repeats: those of every neuron, if none is given."""
         with self._change():
             with self.cluster.agreed():
-                batch, _, _ = self._checked(sources, targets, neurons, None)
+                batch, _, _ = self._checked(Links(sources, targets, neurons), ends_checked=False)
             self._graph.remove(batch)
 
     def remove_out_links(self, sources: Any) -> None:
@@ -127,8 +119,7 @@ class Engine:
                 links = next(graph.batches, None)
             if all(self.cluster.share(links is None)):
                 break
-            links = links or Links(NOTHING, NOTHING)
-            self.add_links(links.sources, links.targets, links.neurons, links.weights)
+            self._add(links or Links(NOTHING, NOTHING), graph.checked)
         self.grow(max(self.cluster.share(graph.particles)))
         stakes, degrees = self.cluster.from_leader((graph.stakes, graph.degrees))
         if stakes is not None:
@@ -153,7 +144,7 @@ class Engine:
         if settings.solver == "fgmres":
             self._require("pagerank", "--solver fgmres")
         with self.backend.active():
-            solver = self._prepared()
+            solver = self._prepared(may_fold=seeds is None and settings.solver != "fgmres")
             with self._phase("iterate"):
                 if isinstance(solver, Walk):
                     solution = pagerank.solve(solver, settings, progress, seeds)
@@ -175,19 +166,30 @@ class Engine:
         """The graph as it stands, for `queries.answer`. Later changes leave it alone."""
         self._require("pagerank", "personalised queries")
         with self.backend.active():
-            return cast(Walk, self._prepared())
+            return cast(Walk, self._prepared(may_fold=False))
+
+    def _add(self, links: Links, ends_checked: bool) -> None:
+        with self._change():
+            with self.cluster.agreed():
+                batch, *counts = self._checked(links, ends_checked)
+                if self._graph.by_neuron and batch.tags is None:
+                    if len(batch):
+                        raise InputError("cyberrank needs the neuron of each link")
+                    batch = Batch(NOTHING, NOTHING, NOTHING)
+            self._make_room(batch, *counts)
+            self._graph.add(batch)
 
     def _make_room(self, batch: Batch, particles: int, neurons: int) -> None:
         """Grows the graph to what any shard's batch implies, unless that cannot fit."""
         csr = self._graph.csr
         tagged = batch.tags is not None or csr.tags is not None
-        facts = np.array(self.cluster.share((len(batch), csr.links, particles, neurons, tagged)))
-        new, held = facts[:, :2].sum(axis=0).tolist()
-        particles, neurons, tagged = facts[:, 2:].max(axis=0).tolist()
-        self._room.check(max(new, held), max(particles, self.particles), tagged)
+        facts = self.cluster.share((len(batch), csr.links, particles, neurons, tagged))
+        new, held, *others = zip(*facts, strict=True)
+        particles, neurons, tagged = map(max, others)
+        self._room.check(max(sum(new), sum(held)), max(particles, self.particles), tagged)
         self._graph.grow(particles, neurons)
 
-    def _prepared(self) -> Cyberrank | Walk:
+    def _prepared(self, may_fold: bool) -> Cyberrank | Walk:
         if self._solver is None:
             with self._phase("build"):
                 self._graph.settle()
@@ -195,7 +197,7 @@ class Engine:
                 if self._graph.by_neuron:
                     self._solver = Cyberrank(self._graph, self._stakes, self._degrees)
                 else:
-                    self._solver = Walk(self._graph)
+                    self._solver = Walk(self._graph, may_fold)
         return self._solver
 
     def _publish(self, solution: Solution, tree: Tree | None) -> Window:
@@ -221,12 +223,14 @@ class Engine:
             tree,
         )
 
-    def _checked(
-        self, sources: Any, targets: Any, neurons: Any, weights: Any
-    ) -> tuple[Batch, int, int]:
+    def _checked(self, links: Links, ends_checked: bool) -> tuple[Batch, int, int]:
         """The batch, and how many particles and neurons its numbers imply."""
-        sources, source_count = checks.numbers(sources, "source particles")
-        targets, target_count = checks.numbers(targets, "target particles")
+        sources, targets = links.sources, links.targets
+        neurons, weights = links.neurons, links.weights
+        source_count = target_count = 0
+        if not ends_checked:
+            sources, source_count = checks.numbers(sources, "source particles")
+            targets, target_count = checks.numbers(targets, "target particles")
         tags, neuron_count = None, 0
         if neurons is not None:
             self._require("cyberrank", "neurons")

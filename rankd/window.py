@@ -96,7 +96,7 @@ class Window:
         if len(self.shards) > 1:
             return np.concatenate([np.empty(0, self.dtype), *self.chunks()])
         with self._backend.active():
-            return download(self._values.copy()).view(self.dtype)
+            return self._backend.copy_to_host(self._values).view(self.dtype)
 
     def on_host(self) -> tuple[Array, HostTree] | None:
         """For the leader, the published u64 values and their tree, to read without the shards."""

@@ -8,7 +8,6 @@ Roots for seed 1 are go-cyber's. For other seeds, the other back end or thread c
 import argparse
 import json
 import os
-import statistics
 import time
 from importlib import import_module
 from importlib.util import find_spec
@@ -21,7 +20,11 @@ from rankd import Engine, Settings
 from rankd.backend import open_backend
 from rankd.backend.base import download
 from rankd.backend.cpu import threads
+from rankd.cluster.base import Cluster
+from rankd.merkle.proof import fold, parent, value_leaf
+from rankd.merkle.tree import Tree
 from scripts import peers, workloads
+from scripts.timing import median_ms, require, timed_ms
 
 ROOTS = json.loads((Path(__file__).parents[1] / "tests/vectors/workloads.json").read_text())[
     "roots"
@@ -32,18 +35,9 @@ DEFAULTS = {
 }
 NEW_LINKS, NEW_STAKES = 10_000, 1_000
 STEPS = 100
-# The bytes that a step must move for each link, and for each particle that it changes.
+LEAVES = 3_000_000
+# The bytes that a step must move for each link, and for each particle that a link leads to.
 TRAFFIC = {"cyberrank": (12, 16), "pagerank": (4, 40)}
-
-
-def require(holds, what):
-    if not holds:
-        raise SystemExit(f"wrong result: {what}")
-
-
-def median_ms(action, repeats):
-    """`action` returns its own seconds. Its first run only warms up."""
-    return 1e3 * statistics.median([action() for _ in range(repeats + 1)][1:])
 
 
 def phases(window):
@@ -62,6 +56,21 @@ def bandwidth(device):
         return time.perf_counter() - start
 
     return 2e3 * source.nbytes / median_ms(once, 5)
+
+
+def tree_ms(device):
+    """From distinct values on the device to their root on the host."""
+    values = workloads.draw(device.xp, LEAVES, 1, 0)
+
+    def root():
+        return Tree(device, Cluster(), values, range(LEAVES)).root(LEAVES)
+
+    level, peaks = list(map(value_leaf, values.tolist())), []
+    while level:
+        peaks = level[len(level) & ~1 :] + peaks
+        level = list(map(parent, level[::2], level[1::2]))
+    require(root() == fold(peaks), "the tree")
+    return timed_ms(root, 21 if device.name == "cuda" else 3)
 
 
 def peer_matrix(device, particles, sources, targets):
@@ -141,8 +150,7 @@ class Bench:
         engine, settings = self.engine(algorithm), Settings(iterations=STEPS)
         ms = median_ms(lambda: engine.rank(settings).seconds["iterate"] / STEPS, 3)
         links = engine.rank(Settings(iterations=0)).links
-        moving = linked if algorithm == "cyberrank" else self.particles
-        floor = 1e3 * np.dot(TRAFFIC[algorithm], (links, moving)) / self.bandwidth
+        floor = 1e3 * np.dot(TRAFFIC[algorithm], (links, linked)) / self.bandwidth
         remark = f"{ms / peer_ms:.2f} of the peer, {ms / floor:.1f} of the floor"
         self.show(f"{algorithm}, one iteration", ms, f"{remark}; {links / ms / 1e6:.1f} G links/s")
 
@@ -191,6 +199,7 @@ def main():
     device = open_backend(arguments.backend)
     speed = bandwidth(device)
     print(f"{device.description}, copying {speed / 1e9:,.0f} GB/s")
+    print(f"a tree of {LEAVES:,} values: {tree_ms(device):.3f} ms")
     for name in arguments.workloads or DEFAULTS[device.name]:
         Bench(name, arguments.seed, device.name, speed).run()
 

@@ -6,27 +6,26 @@ A graph is a workload, sites-N, or a file. A peer that is not installed is left 
 """
 
 import argparse
-import time
 from importlib.util import find_spec
 
 import numpy as np
 
 import rankd
 from rankd.backend import open_backend
-from scripts.bench import require
 from scripts.graphs import load
 from scripts.peers import PEERS, TOLERANCE
+from scripts.timing import require, timed
 
 PATIENCE = 3  # seconds of repeats for each program, after its first
+BRIEF = 0.2  # seconds: a quick program gets more than five runs, to fill this
 
 
 def best_ms(program, graph):
     program(3, *np.array([[0, 1], [1, 2]], np.uint32))  # loads libraries and kernels
     times = []
-    while sum(times) < PATIENCE and len(times) < 5:
-        start = time.perf_counter()
-        ranks = program(*graph)
-        times.append(time.perf_counter() - start)
+    while sum(times) < PATIENCE and (len(times) < 5 or sum(times) < BRIEF):
+        seconds, ranks = timed(program, *graph)
+        times.append(seconds)
     return 1e3 * min(times), ranks
 
 

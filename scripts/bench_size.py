@@ -1,6 +1,6 @@
 """How much GPU memory ranking takes, and a graph of more than 2^31 links.
 
-python -m scripts.bench_size memory [WORKLOAD]
+python -m scripts.bench_size memory [WORKLOAD] [--seed N]
 [mpiexec -n 2] python -m scripts.bench_size huge [--particles BITS] [--degree N]
 """
 
@@ -15,11 +15,11 @@ from rankd import BackendError, Engine, Settings
 from rankd.backend.base import download
 from rankd.cluster import start
 from scripts import workloads
-from scripts.bench import require
 from scripts.peers import DAMPING, TOLERANCE
+from scripts.timing import require
 
 
-def memory(name):
+def memory(name, seed):
     """The most in use from host arrays to the root, and a limit under which CuPy's pool, with
     its gaps, gets there."""
     import cupy
@@ -40,7 +40,7 @@ def memory(name):
             engine.set_stakes(stakes)
         return engine.rank(Settings(solver="power" if algorithm == "pagerank" else "auto")).links
 
-    graph, pool = workloads.generate(name, xp=cupy), cupy.get_default_memory_pool()
+    graph, pool = workloads.generate(name, seed, cupy), cupy.get_default_memory_pool()
     *links, stakes = (download(graph[key]) for key in ("from", "to", "neuron", "stakes"))
     particles = graph["particles"]
     del graph
@@ -99,9 +99,10 @@ def main():
     parser.add_argument("workload", nargs="?", default="rmat-24")
     parser.add_argument("--particles", type=int, default=24, metavar="BITS")
     parser.add_argument("--degree", type=int, default=129)
+    parser.add_argument("--seed", type=int, default=1)
     asked = parser.parse_args()
     if asked.part == "memory":
-        memory(asked.workload)
+        memory(asked.workload, asked.seed)
     else:
         huge(1 << asked.particles, asked.degree)
 

@@ -14,17 +14,12 @@ import numpy as np
 
 from rankd import Engine, Settings
 from rankd.backend import open_backend
-from scripts.bench import median_ms, peer_bound, peer_matrix, require
+from scripts.bench import peer_bound, peer_matrix
 from scripts.graphs import load
 from scripts.peers import TOLERANCE
+from scripts.timing import median_ms, require, timed, timed_ms
 
 QUERIES, SEEDS = 32, 3
-
-
-def timed(action):
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 def solver_line(engine, matrix, dangling, settings):
@@ -67,11 +62,8 @@ def queries_line(engine, sources):
     seed_sets = [(sources[pick].tolist(), [1] * SEEDS) for pick in picks]
     together, alone = engine.personalized(seed_sets)[0], engine.personalized(seed_sets[:1])[0]
     require((together.values == alone.values).all(), "a query in a batch")
-    singles = [timed(lambda seeds=seeds: engine.personalized([seeds])) for seeds in seed_sets[:8]]
-    one, many = (
-        1e3 * np.mean(singles),
-        median_ms(lambda: timed(lambda: engine.personalized(seed_sets)), 1),
-    )
+    one = 1e3 * np.mean([timed(engine.personalized, [seeds])[0] for seeds in seed_sets[:8]])
+    many = timed_ms(lambda: engine.personalized(seed_sets), 1)
     return f"one query {one:.1f} ms, {QUERIES} queries {many:.1f} ms, {many / one:.1f} times one"
 
 
@@ -79,6 +71,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("graphs", nargs="+", metavar="GRAPH")
     parser.add_argument("--backend", default="auto")
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--damping", type=float, default=0.99)
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--queries", action="store_true", help="time batches, at damping 0.85")
@@ -86,7 +79,7 @@ def main():
     device = open_backend(asked.backend)
     print(device.description)
     for name in asked.graphs:
-        particles, sources, targets = load(name, device.xp)
+        particles, sources, targets = load(name, device.xp, asked.seed)
         engine = Engine("pagerank", device.name)
         engine.grow(particles)
         engine.add_links(sources, targets)

@@ -47,6 +47,13 @@ def pagerank_engine(backend, particles, sources, targets, weights=None, cluster=
     return engine
 
 
+def with_lonely_sources(sources, targets):
+    """As many particles again, which no link leads to, and of which some have out-links."""
+    count = int(max(sources.max(), targets.max())) + 1
+    lonely = np.repeat(np.arange(count, 2 * count), np.arange(count) % 4)
+    return np.r_[sources, lonely], np.r_[targets, np.arange(len(lonely)) * 7 % count]
+
+
 def star(leaves):
     """Every leaf links to particle 0, and 0 to every leaf."""
     hub, rim = np.zeros(leaves, np.uint32), np.arange(1, leaves + 1, dtype=np.uint32)

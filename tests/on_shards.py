@@ -116,6 +116,13 @@ def krylov_solves_and_batches_of_queries(new):
     assert sharded == alone or not pair.cluster.leads
 
 
+def lonely_particles_fold_and_unfold(new):
+    pair = new("pagerank")
+    pair.dealt("add_links", *graphs.with_lonely_sources(*sites(2000)))
+    pair.check(Settings(0.5))
+    assert pair.check(Settings(0.99, tolerance=1e-6)).solver == "fgmres"
+
+
 def refusals_reach_every_shard(new):
     pair = new("cyberrank")
     pair.everywhere("set_stakes", [2**63, 2**63])
@@ -145,6 +152,7 @@ def main(backends, transport):
             a_graph_that_grows_and_shrinks,
             a_hub_that_outweighs_a_share,
             krylov_solves_and_batches_of_queries,
+            lonely_particles_fold_and_unfold,
             refusals_reach_every_shard,
         ):
             scenario(lambda algorithm: Pair(algorithm, cluster, backend))

@@ -8,7 +8,7 @@ from cuda.bindings import nvrtc
 from rankd.backend.cpu import loops
 from rankd.backend.cuda import source
 
-KERNEL = re.compile(r"\nKERNEL (?:__launch_bounds__\(.*?\)\s)?(\w+)")
+KERNEL = re.compile(r"\n(?:STEP_KERNEL\(|KERNEL (?:__launch_bounds__\(.*?\)\s)?)(\w+)")
 FUSED = re.compile(r"\b(?:fma|mad)\.[\w.]*f64")
 FUSIBLE = re.compile(r"\b(?:add|sub|mul)\.f64")  # with no rounding mode, the assembler may fuse it
 

@@ -26,6 +26,17 @@ def test_root(backend, count):
     assert tree.root(count) == reference.root(values)
 
 
+@given(st.integers(0, 2**32 - 2**15), st.integers(0, 2**15) | st.sampled_from([2**13, 2**14]))
+def test_a_shard_hashes_the_subtrees_of_any_range(backend, start, count):
+    device, owned = open_backend(backend), range(start, start + count)
+    values = np.random.default_rng(count).integers(0, 2**64, count, np.uint64)
+    tree = Tree(device, Cluster(), device.upload(values), owned)
+    assert tree._shared == {
+        node: reference.root(values[node.start - start : node.stop - start].tolist())
+        for node in proof.subtrees(owned.start, owned.stop)
+    }
+
+
 @given(st.integers(1, 600), st.integers(0, 40), st.data())
 def test_a_proof_holds_and_no_altered_one_does(backend, count, newer, data):
     tree, values = tree_of(backend, count)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rankd import ConvergenceError, Engine, InputError, Settings
 from scripts import workloads
+from scripts.sites import sites
 from tests import graphs, reference
 
 DAMPINGS = st.sampled_from([0.5, 0.85, 0.99]) | st.floats(0.01, 0.95)
@@ -113,6 +114,42 @@ def test_weights_of_one_are_the_same_as_none(backend):
     mixed.add_links(sources[99:500], targets[99:500], weights=np.ones(401))
     mixed.add_links(sources[500:], targets[500:])
     assert mixed.rank().root == plain.root
+
+
+def facts(window):
+    return window.values().tolist(), window.bound, window.products, window.solver
+
+
+@given(graphs.graphs(st.just(1.0), 40), st.sampled_from([0.3, 0.6]))
+def test_folding_lonely_particles_changes_no_bit(backend, graph, damping):
+    particles, (sources, targets, ones) = graph[0], graphs.columns(graph[1])
+    folded = graphs.pagerank_engine(backend, particles, sources, targets)
+    whole = graphs.pagerank_engine("cpu", particles, sources, targets, ones)
+    for seeds in None, ([0], [1]), None:
+        assert facts(folded.rank(Settings(damping), seeds)) == facts(
+            whole.rank(Settings(damping), seeds)
+        )
+
+
+def test_a_folded_walk_goes_on_in_fgmres_and_answers_queries(backend):
+    links = graphs.with_lonely_sources(*sites(3000))
+    folded = graphs.pagerank_engine(backend, 0, *links)
+    whole = graphs.pagerank_engine("cpu", 0, *links, np.ones(len(links[0])))
+    window = folded.rank(Settings(0.99))
+    assert folded.walk().lonely and window.solver == "fgmres"
+    assert facts(window) == facts(whole.rank(Settings(0.99)))
+    ours, theirs = (engine.personalized([([3500], [1])])[0] for engine in (folded, whole))
+    assert ours.values.tolist() == theirs.values.tolist()
+
+
+def test_a_solve_between_the_steps_of_another_disturbs_neither(backend):
+    """As when a daemon's query gives way to a window."""
+    engine, between = graphs.pagerank_engine(backend, 0, *sites(3000)), []
+    settings = Settings(0.5, iterations=4)
+    alone, short = facts(engine.rank()), facts(engine.rank(settings))
+    window = engine.rank(progress=lambda *_: between.append(facts(engine.rank(settings))))
+    assert facts(window) == alone
+    assert between == [short] * window.iterations
 
 
 def test_a_seed_listed_twice_gets_both_weights(backend):

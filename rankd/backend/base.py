@@ -5,8 +5,8 @@ back end has a kernel of the same name and arguments for the loop.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -34,6 +34,21 @@ class Rows:
     order: Array  # row numbers; row order[i] writes slot first_slot + i
     first_slot: int
     class_sizes: Array  # on the host: how many of the rows are in each length class, ascending
+    beside_exchange: bool = False  # they are summed while the boundary travels
+
+    def at_least(self, length: int) -> int:
+        """How many rows are in the class of this length, or above it."""
+        return int(self.class_sizes[length_class(length) :].sum())
+
+
+@dataclass(frozen=True)
+class Chain:
+    """What lets a GPU that has the whole graph start a step before the host has seen the last."""
+
+    old: Array  # the ranks before the step, which it leaves alone
+    jump: Array  # one f64: each step leaves the next one's here
+    scale: float  # of the teleported rank, in the jump
+    lonely_dangling: int  # particles with no row and no way out, whose rank is the jump
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,8 @@ class PageRankState:
     teleport: Array | None  # None: even, and already included in `jump`
     damping: float
     measured: bool = True  # if not, the totals are not wanted, and values may have any sign or size
+    lonely_out: Array | None = None  # the slots before the last get a flow of the jump over these
+    chain: Chain | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +82,7 @@ class BatchState:
 
 
 class Matrix(ABC):
-    """Rows laid out for the product. Two steps may be under way, and run in the order started."""
+    """Rows laid out for the product. Steps run in the order started."""
 
     @abstractmethod
     def weigh(self, weights: Array) -> None:
@@ -79,10 +96,13 @@ class Matrix(ABC):
         """
 
     @abstractmethod
-    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> Totals:
+    def pagerank_step(
+        self, flow: Array, new: Array, state: PageRankState, jump: float | None
+    ) -> Totals:
         """rank = (the row's terms) * damping + teleport * jump, and new = rank / out.
 
-        The totals are the two limbs of the L1 change, then of the rank that has no way out.
+        A jump of None is the chain's. The totals are the two limbs of the L1 change, then of the
+        rank that has no way out.
         """
 
     @abstractmethod
@@ -112,6 +132,15 @@ class Backend(ABC):
     @abstractmethod
     def upload(self, array: Array) -> Array:
         """`array` on the device and contiguous. It may share memory with the original."""
+
+    @contextmanager
+    def uploading(self, arrays: Sequence[Array]) -> Iterator[list[Array]]:
+        """`upload` of each, which may go on while the block runs. Use them after it."""
+        yield list(map(self.upload, arrays))
+
+    def copy_to_host(self, array: Array) -> Array:
+        """A host array that shares no memory with this contiguous one."""
+        return array.copy()
 
     @abstractmethod
     def host_twin(self, array: Array) -> Array:
@@ -156,8 +185,8 @@ class Backend(ABC):
         """The root of each subtree of GROUP_HEIGHT over u64 `values`, as rows of eight words."""
 
     @abstractmethod
-    def hash_pairs(self, children: Array, hashes: Array) -> None:
-        """The parent of each pair of hashes."""
+    def hash_levels(self, hashes: Array, nodes: range) -> None:
+        """`hashes` starts with these nodes of one height. Fills in the `levels` above, in turn."""
 
     @abstractmethod
     def each(self, kernel: str, count: int, *arguments: Any) -> None:
@@ -183,7 +212,7 @@ class Backend(ABC):
         return column
 
     def insert(self, old: Array, new: Array, positions: Array) -> Array:
-        """Interleaves two arrays, with `new` at the ascending `positions` of the result."""
+        """Interleaves two arrays: `new`, cut to the type of `old`, goes at rising `positions`."""
         merged = self.xp.empty(len(old) + len(new), old.dtype)
         self.each("insert", len(merged), old, new, positions, merged)
         return merged
@@ -192,6 +221,13 @@ class Backend(ABC):
 def download(array: Array) -> Array:
     """A NumPy or CuPy array, on the host."""
     return array if isinstance(array, np.ndarray) else array.get()
+
+
+def levels(nodes: range) -> Iterator[range]:
+    """The numbers of these nodes of a tree, then of their parents with both children, and so on."""
+    while nodes:
+        yield nodes
+        nodes = range((nodes.start + 1) // 2, nodes.stop // 2)
 
 
 def length_class(length: int) -> int:

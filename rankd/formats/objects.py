@@ -210,7 +210,7 @@ def _from_arrays(columns: Sequence[Any], particles: int, options: ReadOptions) -
     ends = "integer arrays are particle numbers unless numbered=False"
     sources, source_count = checks.numbers(columns[0], f"{ends}, so the sources")
     targets, target_count = checks.numbers(columns[1], f"{ends}, so the targets")
-    graph.particles = max(particles, source_count, target_count)
+    graph.particles, graph.checked = max(particles, source_count, target_count), True
     check_particles(graph.particles, 1, ends)
     if graph.algorithm == "cyberrank":
         links = Links(sources, targets, neurons=_staked_neurons(columns, graph, options))

@@ -11,6 +11,7 @@ from rankd.errors import InputError
 from rankd.graph.input import MAX_PARTICLES, Array
 
 MAX_U64 = 2**64 - 1
+MANY = 1 << 22  # numbers that are worth several threads
 
 
 def numbers(values: Any, what: str) -> tuple[Array, int]:
@@ -64,9 +65,10 @@ def _whole(values: Any, what: str, limit: int) -> tuple[Array, int]:
 
 def _extreme(choose: Callable[[Iterable[int]], int], array: Array) -> int:
     """The `min` or `max`. One core would take longer over a large host array than its upload."""
-    parts = threads.pieces(len(array) // 16, 1) if isinstance(array, np.ndarray) else 1
-    pieces = [array[start:stop] for start, stop in threads.spans(len(array), parts)]
-    return choose(map(int, threads.run(methodcaller(choose.__name__), pieces)))
+    of = methodcaller(choose.__name__)
+    if len(array) < MANY or not isinstance(array, np.ndarray):
+        return int(of(array))
+    return choose(map(int, threads.run(of, np.array_split(array, threads.count()))))
 
 
 def _column(values: Any, what: str) -> Array:

@@ -43,18 +43,17 @@ class Csr:
 
         If `distinct`, a repeat counts once.
         """
-        backend, xp = self.backend, self.backend.xp
-        if self.links or distinct:
-            places, fresh = self._locate(owned, pairs, tags)
-        if distinct and len(kept := xp.flatnonzero(fresh).astype(np.uint32)) < len(pairs):
-            places = backend.take(places, kept) if self.links else None
-            pairs, tags = backend.take(pairs, kept), backend.take(tags, kept)
-        sources = backend.unpack(pairs, 0)
-        if self.links:
-            places += xp.arange(len(places))
-            sources = backend.insert(self.sources, sources, places)
-            tags = None if tags is None else backend.insert(self.tags, tags, places)
-        return Csr(backend, self._shifted_offsets(owned, pairs), sources, tags)
+        backend = self.backend
+        if distinct:
+            pairs, tags, positions = self._fresh(owned, pairs, tags)
+        elif self.links:
+            positions, _ = self._locate(owned, pairs, tags)
+            positions += backend.xp.arange(len(positions))
+        offsets = self._shifted_offsets(owned, pairs)
+        if not self.links:
+            return Csr(backend, offsets, backend.unpack(pairs, 0), tags)
+        tags = None if tags is None else backend.insert(self.tags, tags, positions)
+        return Csr(backend, offsets, backend.insert(self.sources, pairs, positions), tags)
 
     def without(self, owned: range, pairs: Array, neurons: Array | None) -> "Csr":
         """Without these links: those of the neurons given, or else all that join the two ends."""
@@ -86,9 +85,19 @@ class Csr:
         tags = None if self.tags is None else self.tags[kept]
         return Csr(self.backend, offsets, self.sources[kept], tags)
 
+    def _fresh(self, owned: range, pairs: Array, tags: Array) -> tuple[Array, Array, Array]:
+        """The pairs and tags that are no repeats, and their positions once merged."""
+        xp = self.backend.xp
+        places, fresh = self._locate(owned, pairs, tags)
+        counts, columns = fresh.cumsum(dtype=np.uint32, out=fresh), (pairs, tags, places)
+        size = int(counts[-1])
+        kept = [xp.empty(size, column.dtype) for column in columns]
+        self.backend.each("keep_fresh", len(pairs), counts, *columns, *kept)
+        return kept[0], kept[1], kept[2]
+
     def _locate(self, owned: range, pairs: Array, tags: Array | None) -> tuple[Array, Array]:
         xp = self.backend.xp
-        places, fresh = xp.empty(len(pairs), np.int64), xp.empty(len(pairs), bool)
+        places, fresh = xp.empty(len(pairs), np.int64), xp.empty(len(pairs), np.uint32)
         old = self.offsets, self.sources, None if tags is None else self.tags, owned.start
         self.backend.each("locate", len(pairs), *old, pairs, tags, places, fresh)
         return places, fresh

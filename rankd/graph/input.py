@@ -42,6 +42,7 @@ class GraphInput:
     degrees: Array | None = None
     seeds: Seeds | None = None  # the personalisation
     queries: dict[str, Seeds] = field(default_factory=dict)  # many of them, by name
+    checked: bool = False  # the links' ends are u32, and known to be below `particles`
     stated_links: int = 0  # of all shards, if known before they are read
     stated_weights: bool = False
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user

@@ -6,8 +6,8 @@ share cache lines. A row's terms keep the order of the original numbers, so no b
     | own rows that change | boundary values that change | own constants | boundary constants |
     0                      moving                        live                              size
 
-Cyberrank's particles with no incoming link are the constants. All hold the same value, so the
-iterated vectors end with one slot for them, at `live`.
+The constants are particles with no incoming link, if no row need be summed for them. They hold few
+different values, so the iterated vectors have only a few slots from `live` on. The last is `spare`.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,12 +20,15 @@ from rankd.graph.boundary import Boundary
 from rankd.graph.input import Array
 from rankd.graph.resident import Graph
 
+SPARSE = 4  # links a row, below which many particles have no out-link
+
 
 class Plan:
-    def __init__(self, graph: Graph, lonely_are_constant: bool) -> None:
+    def __init__(self, graph: Graph, lonely_are_constant: bool, many_steps: bool) -> None:
         self.backend, self.cluster = graph.backend, graph.cluster
         self.particles, self.owned, self._csr = graph.particles, graph.owned, graph.csr
-        order, self.slots, sizes = self.backend.group(self._row_kinds(), 2 * LENGTH_CLASSES)
+        sparse = graph.csr.links < SPARSE * graph.csr.rows
+        order, self.slots, sizes = self._grouped(unread_last=many_steps and sparse)
         self.lonely = int(sizes[-1])
         if lonely_are_constant:
             sizes[-1] = 0
@@ -37,13 +40,18 @@ class Plan:
         offsets = self._csr.offsets
         self._edge_rows = Rows(offsets, order[:edge], 0, sizes[:LENGTH_CLASSES][::-1])
         self._inner_rows = Rows(
-            offsets, order[edge : self.moving], edge, sizes[LENGTH_CLASSES:][::-1]
+            offsets,
+            order[edge : self.moving],
+            edge,
+            sizes[LENGTH_CLASSES:][::-1],
+            beside_exchange=self.cluster.shards > 1,
         )
 
-    def lay_out(self, columns: Array) -> None:
-        """Builds the matrices from CSR-ordered columns."""
+    def lay_out(self, columns: Array, constants: int = 0) -> None:
+        """Builds the matrices from CSR-ordered columns. Any past the constants read `spare`."""
+        self.spare = self.live + constants
         self._inner, self._edge = (
-            [self.backend.matrix(rows, columns, self.live)] if len(rows.order) else []
+            [self.backend.matrix(rows, columns, self.spare)] if len(rows.order) else []
             for rows in (self._inner_rows, self._edge_rows)
         )
 
@@ -69,15 +77,26 @@ class Plan:
 
         return joined
 
+    def _grouped(self, unread_last: bool) -> tuple[Array, Array, Array]:
+        """As Backend.group. Within a kind, values that no row reads would dilute the caches."""
+        backend, kinds = self.backend, self._row_kinds()
+        if not unread_last:
+            return backend.group(kinds, 2 * LENGTH_CLASSES)
+        read = backend.xp.zeros(self.particles, bool)
+        backend.each("mark", self._csr.links, self._csr.sources, read)
+        kinds *= np.uint32(2)
+        kinds += ~read[self.owned.start : self.owned.stop]
+        order, slots, sizes = backend.group(kinds, 4 * LENGTH_CLASSES)
+        return order, slots, sizes[::2] + sizes[1::2]
+
     def _row_kinds(self) -> Array:
         """The length class of each row. Rows that read only this shard come after the others."""
         csr, xp = self._csr, self.backend.xp
         kinds = xp.empty(csr.rows, np.uint32)
         self.backend.each("classify_rows", csr.rows, csr.offsets, kinds)
         if self.cluster.shards == 1 or not csr.links:
-            kinds += np.uint32(LENGTH_CLASSES)
             return kinds
         starts, stops = csr.offsets[:-1], csr.offsets[1:]
         lowest, highest = csr.sources[xp.minimum(starts, csr.links - 1)], csr.sources[stops - 1]
         inner = (starts == stops) | ((lowest >= self.owned.start) & (highest < self.owned.stop))
-        return kinds + inner * np.uint32(LENGTH_CLASSES)
+        return kinds - ~inner * np.uint32(LENGTH_CLASSES)

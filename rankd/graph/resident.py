@@ -32,6 +32,10 @@ class Batch:
     def columns(self) -> tuple[Array, Array, Array | None]:
         return self.targets, self.sources, self.tags
 
+    @property
+    def given(self) -> list[Array]:
+        return [column for column in self.columns if column is not None]
+
     def part(self, start: int, stop: int) -> "Batch":
         return Batch(*(None if column is None else column[start:stop] for column in self.columns))
 
@@ -46,6 +50,7 @@ class Graph:
         self.bounds = np.zeros(cluster.shards + 1, np.int64)  # shard s owns bounds[s]:bounds[s+1]
         self.csr = Csr.empty(backend)
         self._waiting: list[tuple[Array, Array | None]] = []  # pairs and tags
+        self._due = False  # they are a whole chunk
         if by_neuron:
             self.csr = replace(self.csr, tags=backend.xp.empty(0, np.uint32))
 
@@ -68,16 +73,24 @@ class Graph:
     def add(self, batch: Batch) -> None:
         """Takes links whose particles exist, from any shard."""
         while max(self.cluster.share(len(batch))):
+            if self._due and self.cluster.shards > 1:
+                self.settle()  # first, as it moves the bounds that say where links go
             size = self._chunk()
             part, batch = self._delivered(batch.part(0, size)), batch.part(size, len(batch))
+            with self.backend.uploading(part.given) as columns:
+                if self._due:
+                    self.settle()
             if len(part):
-                self._waiting.append(self._uploaded(part))
-            if any(self.cluster.share(sum(len(pairs) for pairs, _ in self._waiting) >= size)):
-                self.settle()
+                self._waiting.append(self._paired(part, *columns))
+            del columns
+            waiting = sum(len(pairs) for pairs, _ in self._waiting)
+            self._due = any(self.cluster.share(waiting >= size))
 
     def remove(self, batch: Batch) -> None:
         self.settle()
-        self.csr = self.csr.without(self.owned, *self._uploaded(self._delivered(batch)))
+        batch = self._delivered(batch)
+        links = self._paired(batch, *map(self.backend.upload, batch.given))
+        self.csr = self.csr.without(self.owned, *links)
 
     def remove_out_links(self, sources: Array) -> None:
         self.settle()
@@ -89,7 +102,7 @@ class Graph:
         """Merges the waiting links in, and evens out the shards."""
         if self._waiting:
             self._merge_waiting()
-        self.csr = self.csr.grown(self.owned)
+        self.csr, self._due = self.csr.grown(self.owned), False
         if self.cluster.shards > 1:
             self._weigh_if(any(self.cluster.share(self.csr.tags is not None)))
             self.csr, self.bounds = balance.rebalanced(self.cluster, self.csr, self.bounds)
@@ -128,14 +141,13 @@ class Graph:
             waiting.append((all_pairs, all_tags))
         return waiting[0]
 
-    def _uploaded(self, batch: Batch) -> tuple[Array, Array | None]:
-        """Pairs and tags on the device, sharing no memory with the caller's arrays."""
-        backend = self.backend
-        pairs = backend.pack(backend.upload(batch.targets), backend.upload(batch.sources))
-        if batch.tags is None:
-            return pairs, None
-        tags = backend.upload(batch.tags)
-        return pairs, tags.copy() if isinstance(batch.tags, backend.xp.ndarray) else tags
+    def _paired(
+        self, batch: Batch, targets: Array, sources: Array, tags: Array | None = None
+    ) -> tuple[Array, Array | None]:
+        """Pairs and tags from the uploaded columns, sharing no memory with the caller's."""
+        if tags is not None and isinstance(batch.tags, self.backend.xp.ndarray):
+            tags = tags.copy()
+        return self.backend.pack(targets, sources), tags
 
     def _delivered(self, batch: Batch) -> Batch:
         """The links, of every shard's batch, whose targets this shard owns."""

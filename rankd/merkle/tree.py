@@ -7,14 +7,17 @@ subtrees of their ranges, from which any of them can hash the rest.
 
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from rankd.backend.base import GROUP_HEIGHT, Backend, download
+from rankd.backend.base import GROUP_HEIGHT, Backend, download, levels
 from rankd.cluster.base import Cluster
 from rankd.graph.input import Array
 from rankd.merkle.padding import padded_hash
 from rankd.merkle.proof import Node, Step, fold, parent, path, subtrees, value_leaf
+
+_subtrees = lru_cache(subtrees)  # a shard's are worked out while the GPU hashes, and used after
 
 
 class Tree:
@@ -22,18 +25,19 @@ class Tree:
 
     def __init__(self, backend: Backend, cluster: Cluster, values: Array, owned: range) -> None:
         self._backend, self._cluster, self._values, self._owned = backend, cluster, values, owned
+        self._groups = range(-(-owned.start >> GROUP_HEIGHT), owned.stop >> GROUP_HEIGHT)
         self._hash_levels()
-        self._shared = self._ask_shards(subtrees(owned.start, owned.stop))
-        self._leaves = max((node.stop for node in self._shared), default=0)
+        self._leaves = max(cluster.share(owned.stop))
+        self._shared = self._ask_shards(_subtrees(owned.start, owned.stop))
 
     def root(self, particles: int) -> bytes:
-        return fold([self._hash(node, self._shared) for node in subtrees(0, particles)])
+        return fold([self._hash(node, self._shared) for node in _subtrees(0, particles)])
 
     def subtree_roots(self, particles: int) -> bytes:
         """The form that a go-cyber node stores: hash and height of each, rightmost first."""
         return b"".join(
             self._hash(node, self._shared) + struct.pack("<Q", node.height)
-            for node in reversed(subtrees(0, particles))
+            for node in reversed(_subtrees(0, particles))
         )
 
     def steps(self, number: int, particles: int) -> tuple[Step, ...]:
@@ -46,36 +50,31 @@ class Tree:
 
     def groups(self) -> tuple[int, Array]:
         """The number of this shard's first whole group of leaves, and all their hashes."""
-        first = -(-self._owned.start >> GROUP_HEIGHT)
-        return first, self._hashes[: max((self._owned.stop >> GROUP_HEIGHT) - first, 0)]
+        return self._groups.start, self._hashes[: len(self._groups)]
 
     def _hash_levels(self) -> None:
-        start, stop = self._owned.start, self._owned.stop
-        self._hashes = self._backend.xp.empty(
-            (2 * (len(self._owned) >> GROUP_HEIGHT), 8), np.uint32
-        )
+        groups, skipped = self._groups, -self._owned.start % (1 << GROUP_HEIGHT)
+        self._hashes = self._backend.xp.empty((2 * len(groups), 8), np.uint32)
+        leaves = self._values[skipped : skipped + (len(groups) << GROUP_HEIGHT)]
+        self._backend.hash_groups(leaves, self._hashes[: len(groups)])
+        self._backend.hash_levels(self._hashes, groups)
         self._origins: dict[int, int] = {}  # by height: the row that the level's node 0 would have
-        height, used = GROUP_HEIGHT, 0
-        while (first := -(-start >> height)) < (end := stop >> height):
-            level = self._hashes[used : used + end - first]
-            if height == GROUP_HEIGHT:
-                leaves = self._values[(first << height) - start : (end << height) - start]
-                self._backend.hash_groups(leaves, level)
-            else:
-                below = self._origins[height - 1]
-                self._backend.hash_pairs(self._hashes[below + 2 * first : below + 2 * end], level)
-            self._origins[height] = used - first
-            height, used = height + 1, used + len(level)
+        used = 0
+        for height, level in enumerate(levels(groups), GROUP_HEIGHT):
+            self._origins[height] = used - level.start
+            used += len(level)
 
     def _ask_shards(self, nodes: Sequence[Node]) -> dict[Node, bytes]:
         """The hashes of those nodes, named by any shard, that lie within that shard."""
         own = [n for n in nodes if self._owned.start <= n.start and n.stop <= self._owned.stop]
         kept = [node for node in own if node.height >= GROUP_HEIGHT]
+        # A GPU gets these before the host first waits for it.
+        rows = [self._origins[height] + (start >> height) for start, height in kept]
+        words = self._hashes.take(self._backend.xp.asarray(rows, np.int64), axis=0)
         hashes = {node: self._rehash(node) for node in own if node.height < GROUP_HEIGHT}
-        if kept:
-            rows = np.array([self._origins[height] + (start >> height) for start, height in kept])
-            words = download(self._hashes.take(self._backend.upload(rows), axis=0)).astype(">u4")
-            hashes.update(zip(kept, map(np.ndarray.tobytes, words), strict=True))
+        hashes.update(
+            zip(kept, map(np.ndarray.tobytes, download(words).astype(">u4")), strict=True)
+        )
         return {
             node: found for shard in self._cluster.share(hashes) for node, found in shard.items()
         }

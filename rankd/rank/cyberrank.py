@@ -10,23 +10,22 @@ from rankd.errors import ConvergenceError, InputError
 from rankd.graph.input import Array
 from rankd.graph.plan import Plan
 from rankd.graph.resident import Graph
-from rankd.rank.settings import Progress, Settings, Solution
+from rankd.rank.settings import FAR, Progress, Settings, Solution
 
 TOLERANCE = 1e-3
 SCALE = 1e15
-FAR = 4  # a change this many times the tolerance seldom falls within it in one step
 
 
 class Cyberrank:
     def __init__(self, graph: Graph, stakes: Array, degrees: Array | None) -> None:
         self._graph, self._backend = graph, graph.backend
         counted = self._count_links(len(stakes))
-        shares = self._shares(stakes, counted if degrees is None else degrees)
-        self.plan = Plan(graph, lonely_are_constant=True)
+        shares, spent = self._shares(stakes, counted if degrees is None else degrees, counted)
+        self.plan = Plan(graph, lonely_are_constant=True, many_steps=False)
         self._lonely = sum(graph.cluster.share(self.plan.lonely))
         self._all_gpus = all(graph.cluster.share(graph.backend.name == "cuda"))
         columns = self.plan.boundary.columns()
-        if float((shares.astype(np.float64) * counted).sum()) >= 2.0**63:
+        if float(spent) >= 2.0**63:
             self._refuse_overflow(columns, shares)
         weights = self._weights(columns, shares)
         self.plan.lay_out(columns)
@@ -39,7 +38,7 @@ class Cyberrank:
             return Solution(self._backend.xp.empty(0, np.uint64), iterations=0, products=0)
         base = (1 - d) / n
         corrected = d * (base * (self._lonely / n)) + base
-        vectors = tuple(self._backend.xp.full((2, plan.live + 1), base))
+        vectors = tuple(self._backend.xp.full((2, plan.spare + 1), base))
 
         def start(step: int) -> Totals:
             rank, new = vectors[step % 2], vectors[1 - step % 2]
@@ -89,10 +88,13 @@ class Cyberrank:
         backend.tally(counts, csr.tags)
         return counts if cluster.shards == 1 else backend.upload(cluster.total(download(counts)))
 
-    def _shares(self, stakes: Array, degrees: Array) -> Array:
+    def _shares(self, stakes: Array, degrees: Array, links: Array) -> tuple[Array, Array]:
+        """Each neuron's share for a link, and roughly what all links get together."""
         if len(degrees) != len(stakes):
             raise InputError(f"there are {len(stakes)} stakes but {len(degrees)} degrees")
-        return stakes // self._backend.xp.maximum(degrees, np.uint64(1)) * (degrees > 0)
+        shares, spent = self._backend.xp.empty_like(stakes), self._backend.xp.empty(len(stakes))
+        self._backend.each("share_stakes", len(stakes), stakes, degrees, links, shares, spent)
+        return shares, spent.sum()
 
     def _out(self, columns: Array, shares: Array) -> Array:
         """The shares on each particle's out-links, by slot."""

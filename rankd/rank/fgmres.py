@@ -106,7 +106,7 @@ class Basis:
         state = PageRankState(rough, self._out, vector, power.damping, measured=False)
         for _ in range(PRODUCTS_A_STEP - 1):
             self._rough.multiply(state, 1.0)
-        power.product.count += PRODUCTS_A_STEP - 1
+        power.products += PRODUCTS_A_STEP
         z[:], scale = rough, 1 / norms[step]
         power.product.load(z)
         state = PageRankState(v, power.walk.out, z, -power.damping * scale, measured=False)

@@ -4,14 +4,16 @@ import numpy as np
 
 from rankd.graph.input import Array
 from rankd.rank import fgmres, weights
-from rankd.rank.power import Power, Walk
+from rankd.rank.power import Power
 from rankd.rank.settings import Progress, Settings, Solution
+from rankd.rank.walk import Walk
 from rankd.rank.watch import Watch
 
 
 def solve(
     walk: Walk, settings: Settings, progress: Progress, seeds: tuple[Array, Array] | None
 ) -> Solution:
+    walk = walk if seeds is None else walk.unfolded()
     plan = walk.plan
     teleport = None if seeds is None else weights.teleport_vector(plan, seeds)
     if plan.particles == 0:
@@ -20,9 +22,9 @@ def solve(
     watch, solver = Watch(settings, progress), "power"
     while not watch.done():
         if settings.solver == "fgmres" or (settings.solver == "auto" and watch.crawling()):
-            solver = "fgmres"
+            solver, power = "fgmres", power.unfolded()
             fgmres.converge(power, watch)
         else:
-            watch.record(power.step())
-    values = plan.backend.take(power.rank, plan.slots).view(np.uint64)
-    return Solution(values, watch.steps, power.product.count, watch.bound, solver)
+            watch.record(power.step(watch.far))
+    values = power.values().view(np.uint64)
+    return Solution(values, watch.steps, power.products, watch.bound, solver)

@@ -1,75 +1,41 @@
-"""PageRank's linear map, power iteration on it, and the error bound of a step.
+"""PageRank's linear map, and power iteration on it. docs/algorithms.md defines the bits.
 
-docs/algorithms.md defines the bits and proves the bound. The vector that is multiplied is `flow`,
-each particle's rank over its out-weight, so a graph without weights needs no array of them.
+The vector that is multiplied is `flow`, each particle's rank over its out-weight, so a graph
+without weights needs no array of them.
 """
 
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from rankd.backend.base import HIGH_BITS, LOW_BITS, RUN, PageRankState, Totals
+from rankd.backend.base import Chain, PageRankState, Totals
 from rankd.graph.input import Array
-from rankd.graph.plan import Plan
-from rankd.graph.resident import Graph
-from rankd.rank import weights
 from rankd.rank.dots import dots
-
-ROUNDING = 2.0**-53
-ROUNDINGS_OUTSIDE_SUM = 16
-FIXED_ONE = 1 << (HIGH_BITS + LOW_BITS)
-
-
-class Walk:
-    """A graph made ready for PageRank. It never changes, so solvers may share it."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.plan = plan = Plan(graph, lonely_are_constant=False)
-        columns, scaled = plan.boundary.columns(), None
-        if graph.csr.tags is None:
-            self.out = weights.out_degrees(plan, columns)
-        else:
-            scaled = weights.scaled_weights(plan, columns, graph.csr.tags)
-            self.out = weights.out_weights(plan, columns, scaled)
-        plan.lay_out(columns)
-        del columns
-        if scaled is not None:
-            plan.weigh(scaled)
-        self.even = 1 / max(plan.particles, 1)
-        dangling = sum(plan.cluster.share(int((self.out == 0).sum())))
-        self.even_dangling = dangling * int(self.even * FIXED_ONE) / FIXED_ONE
-        self._step_error = _step_error(graph)
-
-    @cached_property
-    def divisors(self) -> Array:
-        """Rank over these is flow, which is 0 where there is no way out."""
-        return self.plan.backend.xp.where(self.out == 0, np.inf, self.out)
-
-    def bound(self, totals: list[int], damping: float, steps: int) -> float:
-        """How far the result of a step with these totals can be from the exact answer, in L1."""
-        drift = 1 + 2 * (steps + 2) * self._step_error  # of the total rank, and of this formula
-        return (damping * from_limbs(*totals[:2]) + self._step_error) / (1 - damping) * drift
+from rankd.rank.walk import FIXED_ONE, Walk, fixed, joined
 
 
 class Product:
     """The flow that the next product multiplies, and room for the one after it."""
 
     def __init__(self, walk: Walk, dtype: type[np.floating]) -> None:
-        self._walk, self.count = walk, 0
-        self._flow, self._new = walk.plan.backend.xp.zeros((2, walk.plan.live + 1), dtype)
+        self._walk = walk
+        self._flow, self._new = walk.plan.backend.xp.zeros((2, walk.plan.spare + 1), dtype)
 
     @property
     def flow(self) -> Array:
         """The shard's own part."""
         return self._flow[: self._walk.plan.moving]
 
-    def load(self, vector: Array) -> None:
-        self._walk.plan.backend.xp.divide(vector, self._walk.divisors, out=self.flow)
+    def load(self, vector: Array, lonely_rank: float = 0.0) -> None:
+        walk, xp = self._walk, self._walk.plan.backend.xp
+        xp.divide(vector, walk.divisors, out=self.flow)
+        if walk.lonely:
+            xp.divide(lonely_rank, walk.lonely_out, out=self._flow[walk.plan.live : -1])
 
-    def multiply(self, state: PageRankState, jump: float) -> Totals:
+    def multiply(self, state: PageRankState, jump: float | None) -> Totals:
         """state.rank = damping * P * (the loaded vector) + jump * teleport. That is then loaded."""
         flow, new = self._flow, self._new
-        self._flow, self._new, self.count = new, flow, self.count + 1
+        self._flow, self._new = new, flow
         return self._walk.plan.sweep(
             flow, lambda rows: rows.pagerank_step(flow, new, state, jump), sum
         )
@@ -79,20 +45,56 @@ class Power:
     """A rank vector on its way to the answer, by slot."""
 
     def __init__(self, walk: Walk, damping: float, teleport: Array | None) -> None:
-        self.walk, self.damping, plan = walk, damping, walk.plan
-        self.rank = plan.backend.xp.full(plan.moving, walk.even)
+        self.walk, self.damping, self.products, plan = walk, damping, 0, walk.plan
         self.product = Product(walk, np.float64)
-        self._state = PageRankState(self.rank, walk.out, teleport, damping)
-        self._dangling = walk.even_dangling
-        self.product.load(self.rank)
+        self._lonely_rank, self._dangling = walk.even, walk.even_dangling
+        self._scale = walk.even if teleport is None else 1.0
+        rank = plan.backend.xp.full(plan.moving, walk.even)
+        self._state = self._other = PageRankState(
+            rank, walk.out, teleport, damping, lonely_out=walk.lonely_out
+        )
+        self._ahead: Totals | None = None
+        if plan.backend.name == "cuda" and plan.cluster.shards == 1:
+            self._chain_steps()
+        self.product.load(rank, walk.even)
 
-    def step(self) -> float:
-        """Makes one step, and gives the bound on its result."""
-        jump = teleported(self.damping, self._dangling)
-        even = self._state.teleport is None
-        totals = self.product.multiply(self._state, jump * self.walk.even if even else jump)()
-        self._dangling = from_limbs(*totals[2:])
-        return self.walk.bound(totals, self.damping, self.product.count)
+    @property
+    def rank(self) -> Array:
+        return self._state.rank
+
+    def values(self) -> Array:
+        """The ranks of the shard's particles, in their order."""
+        backend, rank = self.walk.plan.backend, self.rank
+        if self.walk.lonely:
+            rank = backend.xp.concatenate([rank, backend.xp.full(1, self._lonely_rank)])
+        return backend.take(rank, self.walk.plan.slots)
+
+    def step(self, more: bool = False) -> float:
+        """Makes one step, and gives the bound on its result.
+
+        If `more` are likely, a GPU gets the next one at once, and so never waits for the host.
+        """
+        walk, jump = self.walk, teleported(self.damping, self._dangling) * self._scale
+        self._state, self._other = self._other, self._state
+        totals, self._ahead = self._ahead or self.product.multiply(self._state, jump), None
+        if more and self._state.chain:
+            self._ahead = self.product.multiply(self._other, None)
+        change, dangling = joined(totals())
+        change += walk.lonely * fixed(abs(jump - self._lonely_rank))
+        dangling += walk.lonely_dangling * fixed(jump)
+        self._lonely_rank, self._dangling = jump, dangling / FIXED_ONE
+        self.products += 1
+        return walk.bound(change, self.damping, self.products)
+
+    def unfolded(self) -> "Power":
+        """At the same point, on a walk with a row for every particle."""
+        if not self.walk.lonely:
+            return self
+        power = Power(self.walk.unfolded(), self.damping, None)
+        power.rank[power.walk.plan.slots] = self.values()
+        power.products, power._dangling = self.products, self._dangling
+        power.product.load(power.rank)
+        return power
 
     def restart(self, guess: Array) -> None:
         """Goes on from `guess`, without its negative part and scaled to a total of 1."""
@@ -106,20 +108,15 @@ class Power:
         (self._dangling,) = dots(plan, masks[1:], self.rank, limit=1)
         self.product.load(self.rank)
 
+    def _chain_steps(self) -> None:
+        """Steps write to two vectors in turn, so that one too many does no harm."""
+        xp, state = self.walk.plan.backend.xp, self._state
+        other = xp.empty_like(state.rank)
+        chain = Chain(other, xp.empty(1), self._scale, self.walk.lonely_dangling)
+        self._state = replace(state, chain=chain)
+        self._other = replace(state, rank=other, chain=replace(chain, old=state.rank))
+
 
 def teleported(damping: float, dangling: float) -> float:
     """The rank that a step spreads by the teleport vector."""
     return damping * dangling + (1 - damping)
-
-
-def from_limbs(high: int, low: int) -> float:
-    return ((high << LOW_BITS) + low) / FIXED_ONE
-
-
-def _step_error(graph: Graph) -> float:
-    """The most that rounding can move one step's result, in L1."""
-    csr = graph.csr
-    longest = int((csr.offsets[1:] - csr.offsets[:-1]).max()) if csr.rows else 0
-    longest = max(1, *graph.cluster.share(longest))
-    additions = min(longest, RUN) - 1 + ((longest - 1) // RUN).bit_length()
-    return (additions + ROUNDINGS_OUTSIDE_SUM) * ROUNDING

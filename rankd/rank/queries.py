@@ -15,8 +15,9 @@ from rankd.backend.base import BATCH, BatchState
 from rankd.errors import InputError
 from rankd.graph.input import Array, Seeds
 from rankd.rank import order, weights
-from rankd.rank.power import Power, Walk, from_limbs, teleported
+from rankd.rank.power import Power, teleported
 from rankd.rank.settings import Progress, Settings, check_top, quiet
+from rankd.rank.walk import FIXED_ONE, Walk, joined
 from rankd.rank.watch import Watch
 
 
@@ -39,6 +40,7 @@ def answer(
     check_top(top)
     answers: list[Answer] = []
     with walk.plan.backend.active():
+        walk = walk.unfolded()
         teleports = [_teleport(walk, seeds, place) for place, seeds in enumerate(queries)]
         for first in range(0, len(queries), BATCH):
             batch = teleports[first : first + BATCH]
@@ -60,7 +62,7 @@ def _iterate_alone(
 ) -> Array:
     power = Power(walk, damping, weights.spread(walk.plan, *teleports[0]))
     while not watches[0].done():
-        watches[0].record(power.step())
+        watches[0].record(power.step(watches[0].far))
     return power.rank[:, None]
 
 
@@ -70,12 +72,9 @@ def _iterate_together(
     """The ranks, by slot and query."""
     plan, xp, width = walk.plan, walk.plan.backend.xp, len(teleports)
     rank, table = xp.full((plan.moving, width), walk.even), _teleport_table(walk, teleports)
-    flow, new = xp.empty((2, plan.live + 1, width))
-    flow[: plan.moving], flow[plan.live], new[plan.live] = (
-        (walk.even / walk.divisors)[:, None],
-        0,
-        0,
-    )
+    flow, new = xp.empty((2, plan.spare + 1, width))
+    flow[: plan.moving] = (walk.even / walk.divisors)[:, None]
+    flow[plan.spare] = new[plan.spare] = 0
     dangling, steps = [walk.even_dangling] * width, 0
     while running := [query for query, watch in enumerate(watches) if not watch.done()]:
         jumps = plan.backend.upload(np.array([teleported(damping, mass) for mass in dangling]))
@@ -84,9 +83,9 @@ def _iterate_together(
         totals = plan.sweep(flow, methodcaller("batch_step", flow, new, state), sum)()
         flow, new, steps = new, flow, steps + 1
         for query in running:
-            own = totals[4 * query : 4 * query + 4]
-            dangling[query] = from_limbs(*own[2:])
-            watches[query].record(walk.bound(own, damping, steps))
+            change, mass = joined(totals[4 * query : 4 * query + 4])
+            dangling[query] = mass / FIXED_ONE
+            watches[query].record(walk.bound(change, damping, steps))
     return rank
 
 

@@ -9,6 +9,7 @@ from rankd.errors import InputError
 from rankd.graph.input import Array
 
 MAX_ITERATIONS = 100_000  # damping 0.999 takes about 28,000
+FAR = 4  # from this many times the tolerance, one step seldom gets within it
 
 # Told the number of each finished iteration, and the figure that must fall to the tolerance.
 Progress: TypeAlias = Callable[[int, float], None]

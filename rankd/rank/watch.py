@@ -7,7 +7,7 @@ import math
 from collections import deque
 
 from rankd.errors import ConvergenceError
-from rankd.rank.settings import Progress, Settings
+from rankd.rank.settings import FAR, Progress, Settings
 
 TOLERANCE = 1e-9
 FARTHEST = math.nextafter(2.0, 3.0)  # two vectors of ranks cannot differ by more
@@ -31,6 +31,12 @@ class Watch:
     @property
     def steps_left(self) -> int:
         return self._settings.limit - self.steps
+
+    @property
+    def far(self) -> bool:
+        """Whether the coming step is unlikely to be the last."""
+        unproven = self._settings.iterations is not None or self.bound > FAR * self.tolerance
+        return unproven and self.steps_left > 1
 
     def record(self, bound: float) -> None:
         self.steps, self.bound = self.steps + 1, bound

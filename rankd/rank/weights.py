@@ -15,10 +15,11 @@ PIECE = 1 << 22  # links split into limbs at a time
 
 
 def out_degrees(plan: Plan, columns: Array) -> Array:
+    """Of every slot, in u64."""
     counts = plan.backend.xp.zeros(plan.size, np.uint64)
     plan.backend.tally(counts, columns)
     plan.boundary.combine(counts, plan.backend.tally)
-    return counts[: plan.moving].astype(np.float64)
+    return counts
 
 
 def scaled_weights(plan: Plan, columns: Array, weight_bits: Array) -> Array:

@@ -17,7 +17,7 @@ from rankd.graph.input import Array, Seeds
 from rankd.merkle.host import HostTree
 from rankd.rank import queries
 from rankd.rank.settings import Progress, Settings
-from rankd.rank.power import Walk
+from rankd.rank.walk import Walk
 from rankd.service.changes import Change, Kind
 from rankd.service.errors import LimitError, StoppingError
 from rankd.service.host_graph import HostGraph

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from rankd.backend.base import GROUP_HEIGHT, Backend, Matrix, Rows, download
+from rankd.backend.base import GROUP_HEIGHT, Backend, Matrix, Rows, download, levels
 from rankd.backend.cpu import loops, threads, vectors
 from rankd.backend.cpu.matrix import CpuMatrix
 from rankd.backend.cpu.merkle import hash_subtrees
@@ -83,7 +84,13 @@ class CpuBackend(Backend):
     def hash_groups(self, values: Array, hashes: Array) -> None:
         _hash(values.view(np.uint32).reshape(-1, 2), GROUP_HEIGHT, hashes)
 
+    def hash_levels(self, hashes: Array, nodes: range) -> None:
+        for below, level in pairwise(levels(nodes)):
+            children, hashes = hashes[below.start % 2 :], hashes[len(below) :]
+            self.hash_pairs(children[: 2 * len(level)], hashes[: len(level)])
+
     def hash_pairs(self, children: Array, hashes: Array) -> None:
+        """The parent of each pair of hashes."""
         _hash(children, 1, hashes)
 
 

@@ -102,7 +102,7 @@ def locate(
     places: Array,
     fresh: Array,
 ) -> None:
-    """Where each link belongs in the CSR, and whether it is neither there nor the one before."""
+    """Where each link belongs in the CSR, and 1 if it is neither there nor the one before."""
     last = len(offsets) - 1
     for k in range(start, stop):
         row, source = np.int64(pairs[k] >> HALF) - first_target, np.uint32(pairs[k])
@@ -123,14 +123,54 @@ def locate(
 
 
 @kernel
+def keep_fresh(
+    start: int,
+    stop: int,
+    counts: Array,
+    pairs: Array,
+    tags: Array,
+    places: Array,
+    kept_pairs: Array,
+    kept_tags: Array,
+    positions: Array,
+) -> None:
+    """`counts` is the running sum of `fresh`. The positions are in the merged CSR."""
+    for k in range(u64(start), u64(stop)):
+        kept = u64(counts[k - ONE]) if k else u64(0)
+        if counts[k] > kept:
+            kept_pairs[kept], kept_tags[kept] = pairs[k], tags[k]
+            positions[kept] = places[k] + np.int64(kept)
+
+
+@kernel
+def fold_columns(
+    start: int, stop: int, columns: Array, live: int, degrees: Array, counts: Array
+) -> None:
+    """Sends each lonely source to its degree's slot. `counts` are of the degrees up to each."""
+    for k in range(u64(start), u64(stop)):
+        if columns[k] >= live:
+            columns[k] = live + counts[degrees[u64(columns[k] - live)]] - 1
+
+
+@kernel
+def share_stakes(
+    start: int, stop: int, stakes: Array, degrees: Array, links: Array, shares: Array, spent: Array
+) -> None:
+    """Each neuron's share for a link, and roughly what all its links get."""
+    for k in range(u64(start), u64(stop)):
+        shares[k] = stakes[k] // degrees[k] if degrees[k] else u64(0)
+        spent[k] = np.float64(shares[k]) * np.float64(links[k])
+
+
+@kernel
 def classify_rows(start: int, stop: int, offsets: Array, kinds: Array) -> None:
-    """Each row's length class, counted down so that long rows sort first."""
+    """Each row's length class, counted down from the last kind so that long rows sort first."""
     for row in range(u64(start), u64(stop)):
         length, doublings = offsets[row + ONE] - offsets[row], 0
         while length >= 32:
             length >>= 1
             doublings += 1
-        kinds[row] = LENGTH_CLASSES - 1 - (16 * doublings + length)
+        kinds[row] = 2 * LENGTH_CLASSES - 1 - (16 * doublings + length)
 
 
 @kernel

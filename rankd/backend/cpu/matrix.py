@@ -43,7 +43,11 @@ class CpuMatrix(Matrix):
         )
         return lambda: [int(np.float64(max(changes)).view(np.uint64)), 0, 0, 0]
 
-    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> Totals:
+    def pagerank_step(
+        self, flow: Array, new: Array, state: PageRankState, jump: float | None
+    ) -> Totals:
+        if state.lonely_out is not None:
+            new[-1 - len(state.lonely_out) : -1] = jump / state.lonely_out
         matrix = self._starts, self._columns, self._weights
         own = [
             None if vector is None else vector[self._slots]

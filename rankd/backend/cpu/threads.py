@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -48,6 +48,11 @@ def run(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
         return list(_pool(threads).map(task, parts))
     others = _pool(threads).map(task, parts[1:])  # the caller takes one, which saves a wake-up
     return [task(parts[0]), *others]
+
+
+def start(task: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Runs `task` in the background."""
+    return _pool(count()).submit(task, *arguments)
 
 
 def pieces(work: int, most_a_thread: int = 4) -> int:

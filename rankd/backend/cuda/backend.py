@@ -1,6 +1,6 @@
 """Opens a GPU, and maps each operation to its kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -9,16 +9,17 @@ import cupy
 import cupyx
 import numpy as np
 
-from rankd.backend.base import Backend, Matrix, Rows
-from rankd.backend.cpu import threads
+from rankd.backend.base import Backend, Matrix, Rows, levels
+from rankd.backend.cuda import transfer
 from rankd.backend.cuda.launch import blocks_for, launch, loop_blocks
 from rankd.backend.cuda.matrix import CudaMatrix
+from rankd.backend.cuda.source import LEVELS_A_LAUNCH
 from rankd.errors import BackendError
 from rankd.graph.input import Array
 
-STAGE_BYTES = 1 << 22
-HASH_THREADS = 64  # small blocks spread a few thousand subtrees evenly over the processors
-CACHING_BLOCKS = 8  # a processor, for loops whose blocks each keep a table in shared memory
+GROUPING_BLOCKS = 4  # a processor: each adds a count for every kind
+RESIDENT_BLOCKS = 8  # that a processor runs at once. No more, if a block has much to set up
+LONG_LOOP = 1 << 24  # items, beside which any block's setting up is brief
 
 
 class CudaBackend(Backend):
@@ -65,22 +66,30 @@ class CudaBackend(Backend):
             ) from error
 
     def upload(self, array: Array) -> Array:
-        if not isinstance(array, np.ndarray) or array.nbytes < 2 * STAGE_BYTES:
+        if not isinstance(array, np.ndarray):
             return cupy.ascontiguousarray(cupy.asarray(array))
-        uploaded = cupy.empty(len(array), array.dtype)
-        self.wait()  # the threads use their own streams, and the memory may still be in use
-
-        def stage(span: tuple[int, int]) -> None:
-            source, target = array[slice(*span)], uploaded[slice(*span)]
-            with cupy.cuda.Device(self.device), cupy.cuda.Stream.ptds as stream:
-                pinned = self.host_twin(target)
-                pinned[:] = source
-                target.set(pinned)
-                stream.synchronize()
-
-        # One core copies into pinned memory far slower than the bus can take it from there.
-        threads.run(stage, threads.spans(len(array), blocks_for(array.nbytes, STAGE_BYTES)))
+        if transfer.is_large(array):
+            with self.uploading([array]) as (uploaded,):
+                return uploaded
+        uploaded = cupy.empty(array.shape, array.dtype)
+        uploaded.set(np.ascontiguousarray(array))
         return uploaded
+
+    @contextmanager
+    def uploading(self, arrays: Sequence[Array]) -> Iterator[list[Array]]:
+        if not all(isinstance(array, np.ndarray) and transfer.is_large(array) for array in arrays):
+            yield list(map(self.upload, arrays))
+            return
+        uploaded = [cupy.empty(len(array), array.dtype) for array in arrays]
+        with transfer.moving(transfer.send, list(zip(arrays, uploaded, strict=True))):
+            yield uploaded
+
+    def copy_to_host(self, array: Array) -> Array:
+        if not transfer.is_large(array):
+            return array.get()
+        copy = np.empty(len(array), array.dtype)
+        with transfer.moving(transfer.fetch, [(array, copy)]):
+            return copy
 
     def host_twin(self, array: Array) -> Array:
         return cupyx.empty_like_pinned(array) if len(array) else np.empty(0, array.dtype)
@@ -98,19 +107,20 @@ class CudaBackend(Backend):
         cupy.cuda.get_current_stream().synchronize()
 
     def each(self, kernel: str, count: int, *arguments: Any) -> None:
-        launch("loops", kernel, loop_blocks(count), count, *arguments)
+        blocks = loop_blocks(count) if count > LONG_LOOP else loop_blocks(count, RESIDENT_BLOCKS)
+        launch("loops", kernel, blocks, count, *arguments)
 
     def sort(self, keys: Array) -> None:
         keys.sort()
 
     def group(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
-        counts = cupy.zeros(count, np.uint32)
-        _with_tables("count_kinds", len(kinds), kinds, counts)
-        sizes = counts.get()
-        cursors = self.upload(sizes.cumsum(dtype=np.uint32) - sizes)
+        blocks = max(loop_blocks(len(kinds), GROUPING_BLOCKS), 1)
+        starts = cupy.zeros(1 + count * blocks, np.uint32)
         order, inverse = cupy.empty_like(kinds), cupy.empty_like(kinds)
-        _with_tables("deal", len(kinds), cursors, kinds, order, inverse)
-        return order, inverse, sizes.astype(np.int64)
+        launch("loops", "count_kinds", blocks, len(kinds), kinds, starts)
+        starts.cumsum(dtype=np.uint32, out=starts)
+        launch("loops", "deal", blocks, len(kinds), starts[:-1], kinds, order, inverse)
+        return order, inverse, np.diff(starts[::blocks].get().astype(np.int64))
 
     def tally(
         self, totals: Array, index: Array, amounts: Array = None, picks: Array = None
@@ -129,10 +139,16 @@ class CudaBackend(Backend):
         return limbs.get()
 
     def hash_groups(self, values: Array, hashes: Array) -> None:
-        _hash("hash_groups", values, hashes)
+        launch("merkle", "hash_groups", blocks_for(len(hashes)), len(hashes), values, hashes)
 
-    def hash_pairs(self, children: Array, hashes: Array) -> None:
-        _hash("hash_pairs", children, hashes)
+    def hash_levels(self, hashes: Array, nodes: range) -> None:
+        used = 0
+        for height, level in enumerate(list(levels(nodes))[:-1]):
+            if height % LEVELS_A_LAUNCH == 0:
+                first, last = (node >> LEVELS_A_LAUNCH for node in (level[0], level[-1]))
+                arguments = last - first + 1, hashes[used:], level.start, level.stop
+                launch("merkle", "hash_levels", *arguments, threads=1 << LEVELS_A_LAUNCH - 1)
+            used += len(level)
 
 
 @cache
@@ -146,9 +162,4 @@ def _try_device(device: int) -> tuple[str, str]:
 
 
 def _with_tables(kernel: str, count: int, *arguments: Any) -> None:
-    launch("loops", kernel, loop_blocks(count, CACHING_BLOCKS), count, *arguments)
-
-
-def _hash(kernel: str, inputs: Array, hashes: Array) -> None:
-    blocks = blocks_for(len(hashes), HASH_THREADS)
-    launch("merkle", kernel, blocks, len(hashes), inputs, hashes, threads=HASH_THREADS)
+    launch("loops", kernel, loop_blocks(count, RESIDENT_BLOCKS), count, *arguments)

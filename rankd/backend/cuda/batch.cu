@@ -1,5 +1,5 @@
 // A PageRank step for up to 32 queries, whose values lie side by side in each slot. A warp takes a
-// row and each lane a query, so that a link costs one coalesced read. The sums are pagerank.cu's.
+// row and each lane a query, so that a link costs one coalesced read. The sums are rows.cuh's.
 
 struct BatchStep {
     const double* flow;
@@ -38,12 +38,14 @@ INLINE double batch_run(const Matrix& m, const BatchStep& step, i64 line, int li
             double terms[BATCH];
 #pragma unroll
             for (int i = 0; i < BATCH; i++) {
-                const double* source = step.flow + __shfl_sync(WHOLE_WARP, column, link + i) * step.width;
-                terms[i] = done + link + i < count ? read_often(source + step.query()) : 0.0;
+                i64 at = __shfl_sync(WHOLE_WARP, column, link + i) * step.width + step.query();
+                terms[i] = done + link + i < count ? __ldg(step.flow + at) : 0.0;
             }
             if (m.weights) {
 #pragma unroll
-                for (int i = 0; i < BATCH; i++) terms[i] *= __shfl_sync(WHOLE_WARP, weight, link + i);
+                for (int i = 0; i < BATCH; i++) {
+                    terms[i] *= __shfl_sync(WHOLE_WARP, weight, link + i);
+                }
             }
             sum = add_batch(sum, terms);
         }
@@ -80,7 +82,7 @@ INLINE void batch_row(const Matrix& m, const BatchStep& step, i64 row, RowTotals
 }
 
 // The 32 rows from `first`, which have no terms. The lanes look at one each for work to do.
-INLINE void batch_lonely_rows(const Matrix& m, const BatchStep& step, i64 first, RowTotals& totals) {
+INLINE void lonely_rows(const Matrix& m, const BatchStep& step, i64 first, RowTotals& totals) {
     i64 row = first + lane_id();
     bool moves = row < m.rows && (!step.settled || step.seed_rows[m.first_slot + row]);
     for (u32 left = __ballot_sync(WHOLE_WARP, moves); left; left &= left - 1) {
@@ -94,11 +96,11 @@ KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 batch_rows(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> totals) {
     RowTotals rows;
     FOR_EACH_WARP(task, 0, m.hub_slices + step.linked_rows - m.hubs) {
-        if (task < m.hub_slices) slice_sums[task * WARP + lane_id()] = batch_hub_slice(m, step, task);
-        else batch_row(m, step, task - m.hub_slices, rows);
+        if (task >= m.hub_slices) batch_row(m, step, task - m.hub_slices, rows);
+        else slice_sums[task * WARP + lane_id()] = batch_hub_slice(m, step, task);
     }
     FOR_EACH_WARP(task, 0, (m.rows - step.linked_rows + WARP - 1) / WARP) {
-        batch_lonely_rows(m, step, step.linked_rows + task * WARP, rows);
+        lonely_rows(m, step, step.linked_rows + task * WARP, rows);
     }
     publish_by_query(rows, totals);
 }
@@ -107,7 +109,7 @@ KERNEL batch_hubs(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> t
     RowTotals rows;
     FOR_EACH_WARP(hub, 0, m.hubs) {
         PairwiseSum slices;
-        for (i64 slice = m.first_hub_slice(hub); slice < m.first_hub_slice(hub + 1); slice++) {
+        for (i64 slice = m.first_band(hub); slice < m.first_band(hub + 1); slice++) {
             slices.add(slice_sums[slice * WARP + lane_id()]);
         }
         step.finish(rows, m.first_slot + hub, step.state(m.first_slot + hub), slices.total());

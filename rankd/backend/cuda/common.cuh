@@ -33,7 +33,9 @@ struct Words {
 
 // `value` as an item of type T. GPUs flush the smallest f32 to 0, so CPUs are made to as well.
 template <class T>
-INLINE T stored(double value) { return sizeof(T) == 8 || fabs(value) >= SMALLEST_SINGLE ? value : 0.0; }
+INLINE T stored(double value) {
+    return sizeof(T) == 8 || fabs(value) >= SMALLEST_SINGLE ? value : 0.0;
+}
 
 INLINE int lane_id() { return threadIdx.x % WARP; }
 INLINE int warp_id() { return threadIdx.x / WARP; }
@@ -49,7 +51,8 @@ struct Stretch {
     }
 };
 
-#define FOR_EACH(k, stretch) for (i64 k = stretch.start + threadIdx.x; k < stretch.stop; k += THREADS)
+#define FOR_EACH(k, stretch) \
+    for (i64 k = stretch.start + threadIdx.x; k < stretch.stop; k += THREADS)
 
 // The first position from `low` to `high` whose item is not below `bar`.
 template <class T>
@@ -64,7 +67,9 @@ INLINE i64 lower_bound(const T* ascending, i64 low, i64 high, T bar) {
 
 template <class T>
 INLINE T warp_max(T value) {
-    for (int gap = 1; gap < WARP; gap *= 2) value = max(value, __shfl_xor_sync(WHOLE_WARP, value, gap));
+    for (int gap = 1; gap < WARP; gap *= 2) {
+        value = max(value, __shfl_xor_sync(WHOLE_WARP, value, gap));
+    }
     return value;
 }
 
@@ -85,7 +90,7 @@ INLINE T warp_prefix(T value) {
     return value;
 }
 
-// Adds each lane's N numbers, over the whole block, to totals[lane * N] and on, where those exist.
+// Adds each lane's N numbers, over the block, to totals[lane * N] and on, where those exist.
 template <int BLOCK, int N>
 INLINE void add_by_lane(const u64 (&own)[N], Span<u64> totals) {
     __shared__ u64 by_warp[BLOCK / WARP][WARP * N];

@@ -1,4 +1,5 @@
-// A cyberrank step, in one launch. Every row's terms are added strictly in order, or to the same effect.
+// A cyberrank step. Every row's terms are added strictly in order, or to the same effect.
+// A block takes a slice of a hub, or a wide slice; a warp takes narrow ones.
 
 constexpr int WARPS = THREADS / WARP;
 static_assert(WARPS * BATCH == RUN, "a block holds a whole hub slice in its registers");
@@ -7,6 +8,8 @@ struct CyberrankStep {
     const double* rank;
     double* next;
     double damping, corrected;
+
+    INLINE double operator()(u32 slot) const { return __ldg(rank + slot); }
 
     // Stores a row's new rank, and gives the bits of its change, which order as the change does.
     INLINE u64 finish(i64 slot, double sum) const {
@@ -22,7 +25,7 @@ INLINE void relay(double (&sums)[SUMS][WARP], const double (&terms)[BATCH], int 
     for (int turn = 0; turn < WARPS && turn * BATCH < lines; turn++) {
         if (turn == warp_id()) {
 #pragma unroll
-            for (int s = 0; s < SUMS; s++) sums[s][lane_id()] = add_batch(sums[s][lane_id()], terms);
+            for (auto& sum : sums) sum[lane_id()] = add_batch(sum[lane_id()], terms);
         }
         __syncthreads();
     }
@@ -34,7 +37,7 @@ INLINE u64 wide_slice(const Matrix& m, const CyberrankStep& step, i64 slice) {
     i64 line = m.first_line(slice) + warp_id() * BATCH;
     for (int left = m.width(slice); left > 0; left -= RUN, line += RUN) {
         double terms[BATCH];
-        load_terms(m, step.rank, line, left - warp_id() * BATCH, terms);
+        load_terms(m, step, line, left - warp_id() * BATCH, terms);
         relay(sums, terms, left);
     }
     if (warp_id() > 0 || m.row(slice) >= m.rows) return 0;
@@ -43,11 +46,11 @@ INLINE u64 wide_slice(const Matrix& m, const CyberrankStep& step, i64 slice) {
 
 // Hub rows.
 //
-// Terms are never negative. While a sum keeps its exponent, adding a term adds a whole number to the
-// sum's bits, and that number depends only on the exponent and, at a tie, on the lowest bit. So a
-// run of terms can be tried in advance, from an even and an odd start with a guessed exponent. One
-// warp then leaps along the row, and adds terms one by one only where the exponent changes or the
-// guess was wrong. A bad guess costs time, never a bit.
+// Terms are never negative. While a sum keeps its exponent, adding a term adds a whole number to
+// the sum's bits, and that number depends only on the exponent and, at a tie, on the lowest bit. So
+// a run of terms can be tried in advance, from an even and an odd start with a guessed exponent.
+// One warp then leaps along the row, and adds terms one by one only where the exponent changes or
+// the guess was wrong. A bad guess costs time, never a bit.
 
 constexpr int FRACTION_BITS = 52;
 
@@ -65,7 +68,8 @@ struct Leap {
                 __shfl_sync(WHOLE_WARP, (int)exponent, lane)};
     }
     INLINE Leap then(Leap next) const {
-        return {even + next.from(even), odd + next.from(odd + 1), exponent == next.exponent ? exponent : -1};
+        i64 both = exponent == next.exponent ? exponent : -1;
+        return {even + next.from(even), odd + next.from(odd + 1), both};
     }
     INLINE bool take(u64& bits) const {
         u64 after = bits + from(bits);
@@ -75,8 +79,8 @@ struct Leap {
     }
 };
 
-// Takes the lanes' `count` leaps in order, calling `walk` for each that does not hold. A prefix scan
-// of the leaps still to come finds the first such.
+// Takes the lanes' `count` leaps in order, calling `walk` for each that does not hold. A prefix
+// scan of the leaps still to come finds the first such.
 template <class Walk>
 INLINE u64 follow(Leap own, int count, u64 bits, Walk walk) {
     int lane = lane_id();
@@ -124,7 +128,8 @@ INLINE double walk_hub(const Matrix& m, const double* rank, const Hubs& hubs, i6
         bits = follow(own, min(end - first, (i64)WARP), bits, [&](int lane, u64 before) {
             i64 slice = first + lane;
             auto walk = [&](int run, u64 sum) { return walk_run(m, rank, slice, run, sum); };
-            return follow(Leap::read(&hubs.run_leaps[slice * WARP + lane_id()]), WARP, before, walk);
+            Leap of_run = Leap::read(&hubs.run_leaps[slice * WARP + lane_id()]);
+            return follow(of_run, m.bands[slice].lists, before, walk);
         });
     }
     return __longlong_as_double(bits);
@@ -153,37 +158,38 @@ INLINE u64 hub_slice(const Matrix& m, const CyberrankStep& step, const Hubs& hub
     if (threadIdx.x == 0) ticket = atomicInc(&hubs.counters[m.hubs], m.hub_slices - 1);
     __syncthreads();
     int lane = lane_id();
-    i64 slice = ticket, hub = m.hub_of_slice[slice], first = m.first_hub_slice(hub), start = 0;
+    auto [hub, lists] = m.bands[ticket];
+    i64 slice = ticket, first = m.first_band(hub), start = 0;
     double terms[BATCH];
-    load_terms(m, step.rank, slice * RUN + warp_id() * BATCH, BATCH, terms);
+    load_terms(m, step, slice * RUN + warp_id() * BATCH, lane < lists ? BATCH : 0, terms);
     rough[warp_id()][lane] = add_batch(0, terms);
     __syncthreads();
     if (warp_id() == 0) {
         double run_sum = 0;
         for (int warp = 0; warp < WARPS; warp++) run_sum += rough[warp][lane];
-        start = __double_as_longlong(guess_start(hubs, first, slice, run_sum)) >> FRACTION_BITS << FRACTION_BITS;
-        sums[0][lane] = __longlong_as_double(start), sums[1][lane] = __longlong_as_double(start + 1);
+        start = __double_as_longlong(guess_start(hubs, first, slice, run_sum));
+        start = start >> FRACTION_BITS << FRACTION_BITS;
+        for (int odd = 0; odd < 2; odd++) sums[odd][lane] = __longlong_as_double(start + odd);
     }
     relay(sums, terms, RUN);
     if (warp_id() > 0) return 0;
 
-    auto gain = [&](int odd) { return (u64)min(__double_as_longlong(sums[odd][lane]) - start - odd, 1ll << FRACTION_BITS); };
+    auto gain = [&](int odd) -> u64 {
+        return min(__double_as_longlong(sums[odd][lane]) - start - odd, 1ll << FRACTION_BITS);
+    };
     Leap leap = hubs.run_leaps[slice * WARP + lane] = {gain(0), gain(1), start >> FRACTION_BITS};
     for (int gap = 1; gap < WARP; gap *= 2) leap = leap.then(leap.of_lane(lane + gap));
     if (lane == 0) hubs.slice_leaps[slice] = leap;
 
-    i64 end = m.first_hub_slice(hub + 1);
-    __threadfence();
-    __syncwarp();
-    bool last = lane == 0 && atomicInc(&hubs.counters[hub], end - first - 1) == end - first - 1;
-    if (!__any_sync(WHOLE_WARP, last)) return 0;
-    __threadfence();
+    i64 end = m.first_band(hub + 1);
+    if (!arrives_last(&hubs.counters[hub], end - first)) return 0;
     double sum = walk_hub(m, step.rank, hubs, first, end);
-    return last ? step.finish(m.first_slot + hub, sum) : 0;
+    return lane == 0 ? step.finish(m.first_slot + hub, sum) : 0;
 }
 
 // The longest chains of work start first: hub slices, wide slices, then the narrow ones.
-KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS) cyberrank_step(Matrix m, CyberrankStep step, Hubs hubs, Span<u64> totals) {
+KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+cyberrank_step(Matrix m, CyberrankStep step, Hubs hubs, Span<u64> totals) {
     u64 change = 0;
     if (blockIdx.x < m.hub_slices) {
         change = hub_slice(m, step, hubs);
@@ -192,11 +198,14 @@ KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS) cyberrank_step(Matrix m, Cybe
     } else {
         FOR_EACH_WARP(task, m.hub_slices + m.wide_slices, m.slices - m.wide_slices) {
             i64 slice = m.wide_slices + task;
-            double sum = sum_in_order(m, step.rank, m.first_line(slice), m.width(slice));
-            if (m.row(slice) < m.rows) change = max(change, step.finish(m.first_slot + m.row(slice), sum));
+            double sum = sum_in_order(m, step, m.first_line(slice), m.width(slice));
+            if (m.row(slice) >= m.rows) continue;
+            change = max(change, step.finish(m.first_slot + m.row(slice), sum));
         }
     }
     // Atomics on one address queue up. A stale reading only costs one that was not needed.
     change = warp_max(change);
     if (lane_id() == 0 && change > totals[0]) atomicMax(&totals[0], change);
 }
+
+KERNEL send_totals(Report report) { report.send(threadIdx.x); }

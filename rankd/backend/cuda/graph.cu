@@ -56,7 +56,8 @@ KERNEL insert(i64 count, Words old, Words added, Span<i64> positions, Words merg
     }
 }
 
-KERNEL shift_offsets(i64 count, Span<i64> old, Span<u64> pairs, i64 first_target, Span<i64> offsets) {
+KERNEL shift_offsets(i64 count, Span<i64> old, Span<u64> pairs, i64 first_target,
+                     Span<i64> offsets) {
     auto first_pair = [&](i64 row) { return (u64)(first_target + row) << 32; };
     Stretch rows(count);
     CountBelow<u64> added_before(pairs, first_pair(rows.start), first_pair(rows.stop));
@@ -64,7 +65,7 @@ KERNEL shift_offsets(i64 count, Span<i64> old, Span<u64> pairs, i64 first_target
 }
 
 KERNEL locate(i64 count, Span<i64> offsets, Span<u32> sources, Words old_tags, i64 first_target,
-              Span<u64> pairs, Words tags, Span<i64> places, Span<bool> fresh) {
+              Span<u64> pairs, Words tags, Span<i64> places, Span<u32> fresh) {
     Stretch items(count);
     FOR_EACH(k, items) {
         u64 pair = pairs[k], tag = tags[k];
@@ -84,12 +85,40 @@ KERNEL locate(i64 count, Span<i64> offsets, Span<u32> sources, Words old_tags, i
     }
 }
 
+KERNEL keep_fresh(i64 count, Span<u32> counts, Span<u64> pairs, Words tags, Span<i64> places,
+                  Span<u64> kept_pairs, Words kept_tags, Span<i64> positions) {
+    Stretch items(count);
+    FOR_EACH(k, items) {
+        u32 kept = k ? counts[k - 1] : 0;
+        if (counts[k] == kept) continue;
+        kept_pairs[kept] = pairs[k];
+        kept_tags.set(kept, tags[k]);
+        positions[kept] = places[k] + kept;
+    }
+}
+
+KERNEL fold_columns(i64 count, Span<u32> columns, i64 live, Span<u64> degrees, Span<u32> counts) {
+    Stretch items(count);
+    FOR_EACH(k, items) {
+        if (columns[k] >= live) columns[k] = live + counts[degrees[columns[k] - live]] - 1;
+    }
+}
+
+KERNEL share_stakes(i64 count, Span<u64> stakes, Span<u64> degrees, Span<u64> links,
+                    Span<u64> shares, Span<double> spent) {
+    Stretch items(count);
+    FOR_EACH(k, items) {
+        shares[k] = degrees[k] ? stakes[k] / degrees[k] : 0;
+        spent[k] = (double)shares[k] * (double)links[k];
+    }
+}
+
 KERNEL classify_rows(i64 count, Span<i64> offsets, Span<u32> kinds) {
     Stretch rows(count);
     FOR_EACH(row, rows) {
         i64 length = offsets[row + 1] - offsets[row];
         int doublings = max(0, 59 - __clzll(length));
-        kinds[row] = LENGTH_CLASSES - 1 - (16 * doublings + (length >> doublings));
+        kinds[row] = 2 * LENGTH_CLASSES - 1 - (16 * doublings + (length >> doublings));
     }
 }
 
@@ -121,7 +150,8 @@ KERNEL pair_weights(i64 count, Span<bool> row_starts, Span<u32> columns, Span<u3
             if (!later) pair += rest;
         }
         if (k < count) {
-            weights[k] = openers >> lane & 1 ? (double)pair / (double)max(out[columns[k]], 1ull) : 0.0;
+            bool opens = openers >> lane & 1;
+            weights[k] = opens ? (double)pair / (double)max(out[columns[k]], 1ull) : 0.0;
         }
     }
 }
@@ -133,7 +163,9 @@ INLINE void scatter(i64 count, Span<u64> totals, Span<u32> index, Amount amount,
     constexpr u32 CELLS = 2048, FREE = 0xFFFFFFFF;
     __shared__ u32 owners[CELLS];
     __shared__ u64 cached[CELLS];
-    for (int cell = threadIdx.x; cell < CELLS; cell += THREADS) owners[cell] = FREE, cached[cell] = 0;
+    for (int cell = threadIdx.x; cell < CELLS; cell += THREADS) {
+        owners[cell] = FREE, cached[cell] = 0;
+    }
     __syncthreads();
     Stretch items(count);
     FOR_EACH(k, items) {
@@ -141,7 +173,7 @@ INLINE void scatter(i64 count, Span<u64> totals, Span<u32> index, Amount amount,
         if (!value) continue;
         u32 i = index[k], cell = i % CELLS, owner = ((volatile u32*)owners)[cell];
         if (owner == FREE) owner = atomicCAS(&owners[cell], FREE, i);
-        if (owner == FREE || owner == i) join(&cached[cell], value);
+        if (owner == FREE || owner == i) join.cached(&cached[cell], value);
         else join(&totals[i], value);
     }
     __syncthreads();
@@ -150,44 +182,55 @@ INLINE void scatter(i64 count, Span<u64> totals, Span<u32> index, Amount amount,
     }
 }
 
+struct Add {
+    INLINE void operator()(u64* total, u64 value) const { atomicAdd(total, value); }
+    // Shared memory can add only halves in one step. A whole u64 would retry while others do.
+    INLINE void cached(u64* total, u64 value) const {
+        u32 low = value, before = atomicAdd((u32*)total, low);
+        if (u32 high = (value >> 32) + (before + low < low)) atomicAdd((u32*)total + 1, high);
+    }
+};
+
+struct Raise {
+    INLINE void operator()(u64* total, u64 value) const { atomicMax(total, value); }
+    INLINE void cached(u64* total, u64 value) const { atomicMax(total, value); }
+};
+
 KERNEL tally(i64 count, Span<u64> totals, Span<u32> index, Span<u64> amounts, Span<u32> picks) {
     auto amount = [&](i64 k) { return amounts.data ? amounts[picks.data ? picks[k] : k] : 1; };
-    scatter(count, totals, index, amount, [](u64* total, u64 value) { atomicAdd(total, value); });
+    scatter(count, totals, index, amount, Add());
 }
 
 KERNEL raise_to(i64 count, Span<u64> totals, Span<u32> index, Span<u64> amounts) {
     auto amount = [&](i64 k) { return amounts[k]; };
-    scatter(count, totals, index, amount, [](u64* total, u64 value) { atomicMax(total, value); });
+    scatter(count, totals, index, amount, Raise());
 }
 
-// A counting sort of rows, in two launches. Order within a kind is loose, and changes no result.
-constexpr int KINDS = 2 * LENGTH_CLASSES;
-
-INLINE void count_in_block(Stretch items, Span<u32> kinds, u32* sizes) {
-    for (int kind = threadIdx.x; kind < KINDS; kind += THREADS) sizes[kind] = 0;
-    __syncthreads();
-    FOR_EACH(k, items) atomicAdd(&sizes[kinds[k]], 1);
-    __syncthreads();
-}
+// A counting sort of rows. `sizes` has a count for each kind and block, so their running sum puts
+// the rows of a kind nearly in their old order. The rest of the order changes no result.
+constexpr int KINDS = 4 * LENGTH_CLASSES;
 
 KERNEL count_kinds(i64 count, Span<u32> kinds, Span<u32> sizes) {
     __shared__ u32 own[KINDS];
-    count_in_block(Stretch(count), kinds, own);
+    for (int kind = threadIdx.x; kind < KINDS; kind += THREADS) own[kind] = 0;
+    __syncthreads();
+    Stretch items(count);
+    FOR_EACH(k, items) atomicAdd(&own[kinds[k]], 1);
+    __syncthreads();
     for (int kind = threadIdx.x; kind < KINDS; kind += THREADS) {
-        if (own[kind]) atomicAdd(&sizes[kind], own[kind]);
+        if (own[kind]) sizes[1 + kind * gridDim.x + blockIdx.x] = own[kind];
     }
 }
 
-KERNEL deal(i64 count, Span<u32> cursors, Span<u32> kinds, Span<u32> order, Span<u32> inverse) {
-    __shared__ u32 own[KINDS];
-    Stretch items(count);
-    count_in_block(items, kinds, own);
-    for (int kind = threadIdx.x; kind < KINDS; kind += THREADS) {
-        if (own[kind]) own[kind] = atomicAdd(&cursors[kind], own[kind]);
+KERNEL deal(i64 count, Span<u32> starts, Span<u32> kinds, Span<u32> order, Span<u32> inverse) {
+    __shared__ u32 cursors[KINDS];
+    for (int kind = threadIdx.x; kind < starts.size / gridDim.x; kind += THREADS) {
+        cursors[kind] = starts[kind * gridDim.x + blockIdx.x];
     }
     __syncthreads();
+    Stretch items(count);
     FOR_EACH(k, items) {
-        u32 place = atomicAdd(&own[kinds[k]], 1);
+        u32 place = atomicAdd(&cursors[kinds[k]], 1);
         order[place] = k;
         inverse[k] = place;
     }

@@ -1,29 +1,45 @@
-"""Launches kernels by name. Arrays travel as common.cuh's Span, with their length."""
+"""Launches kernels by name. Every parameter is made of 8-byte fields, so they pack with no gaps."""
 
 import struct
+from array import array
 from functools import cache
 from typing import Any
 
 import cupy
-import numpy as np
+from cupy.cuda import driver, get_current_stream
+from cupy.cuda.runtime import getDevice
 
 from rankd.backend.cuda import source
 
 BLOCKS_PER_PROCESSOR = 32  # at most, for a loop that gives each block one stretch of items
+BUFFER_POINTER, BUFFER_SIZE, END = 1, 2, 0  # the marks in cuLaunchKernel's `extra`
+SPAN, WHOLE, FLOAT = (struct.Struct(layout).pack for layout in ("qqq", "q", "d"))
 
 
-def record(*fields: Any) -> Any:
-    """A C struct, by value, of 8-byte fields: whole numbers, floats, and pointers to arrays."""
-    layout = "".join("d" if isinstance(field, float) else "q" for field in fields)
-    words = [field.data.ptr if isinstance(field, cupy.ndarray) else field or 0 for field in fields]
-    return np.frombuffer(struct.pack(layout, *words), f"V{8 * len(fields)}")
+def record(*fields: Any) -> bytes:
+    """A C struct of whole numbers, floats, other records, and pointers to arrays or to None."""
+    return b"".join(map(_field, fields))
 
 
 def launch(
-    module: str, name: str, blocks: int, *arguments: Any, threads: int = source.THREADS
+    module: str,
+    name: str,
+    blocks: int,
+    *arguments: Any,
+    threads: int = source.THREADS,
+    shared: int = 0,
 ) -> None:
-    if blocks:
-        _kernel(module, name)((blocks,), (threads,), tuple(map(_argument, arguments)))
+    """Arrays and None travel as common.cuh's Span. `shared` is the bytes of dynamic memory.
+
+    A window is mostly launches, and the driver's own call is several times as quick as RawKernel's.
+    """
+    if not blocks:
+        return
+    packed = array("Q", b"".join(map(_argument, arguments)))
+    size = array("Q", [8 * len(packed)])
+    extra = array("Q", [BUFFER_POINTER, _address(packed), BUFFER_SIZE, _address(size), END])
+    function, stream = _function(module, name, getDevice(), shared), get_current_stream().ptr
+    driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, 0, _address(extra))
 
 
 def blocks_for(items: int, per_block: int = source.THREADS) -> int:
@@ -31,27 +47,43 @@ def blocks_for(items: int, per_block: int = source.THREADS) -> int:
 
 
 def loop_blocks(items: int, per_processor: int = BLOCKS_PER_PROCESSOR) -> int:
-    return min(blocks_for(items), per_processor * _processors(cupy.cuda.runtime.getDevice()))
+    return min(blocks_for(items), per_processor * attribute("MultiProcessorCount"))
 
 
-def _argument(value: Any) -> Any:
+def attribute(name: str) -> int:
+    """Of the current GPU."""
+    return _attributes(getDevice())[name]
+
+
+def _field(value: Any) -> bytes:
+    if isinstance(value, bytes):
+        return value
     if isinstance(value, cupy.ndarray):
-        return _span(value.data.ptr, value.size, value.itemsize)
-    return _span(0, 0, 0) if value is None else value
+        return WHOLE(value.data.ptr)
+    return FLOAT(value) if isinstance(value, float) else WHOLE(value or 0)
 
 
-def _span(address: int, size: int, width: int) -> Any:
-    return np.frombuffer(struct.pack("qqq", address, size, width), "V24")
+def _argument(value: Any) -> bytes:
+    if isinstance(value, cupy.ndarray):
+        return SPAN(value.data.ptr, value.size, value.itemsize)
+    return SPAN(0, 0, 0) if value is None else _field(value)
+
+
+def _address(words: "array[int]") -> int:
+    return words.buffer_info()[0]
 
 
 @cache
-def _processors(device: int) -> int:
-    return int(cupy.cuda.Device(device).attributes["MultiProcessorCount"])
+def _attributes(device: int) -> dict[str, int]:
+    return dict(cupy.cuda.Device(device).attributes)
 
 
 @cache
-def _kernel(module: str, name: str) -> Any:
-    return _module(module).get_function(name)
+def _function(module: str, name: str, device: int, shared: int) -> int:
+    kernel = _module(module).get_function(name)
+    if shared > kernel.max_dynamic_shared_size_bytes:
+        kernel.max_dynamic_shared_size_bytes = shared
+    return int(kernel.kernel.ptr)
 
 
 @cache

@@ -1,13 +1,14 @@
 // Copies CSR rows into slices.
 
-// The lines taken by each hub, then by each slice of other rows. A warp each.
+// A 0, and then the lines that each unit takes. A warp a unit.
 KERNEL count_lines(Span<i64> offsets, Span<u32> order, i64 hubs, Span<i64> lines) {
     i64 unit = thread_number() / WARP;
-    if (unit >= lines.size) return;
+    if (unit + 1 >= lines.size) return;
+    if (unit == 0) lines[0] = 0;
     i64 place = unit < hubs ? unit : hubs + (unit - hubs) * WARP + lane_id();
     i64 length = place < order.size ? offsets[order[place] + 1ll] - offsets[order[place]] : 0;
     length = warp_max(length);
-    lines[unit] = unit < hubs ? (length + RUN * WARP - 1) / (RUN * WARP) * RUN : length;
+    lines[unit + 1] = unit < hubs ? (length + RUN * WARP - 1) / (RUN * WARP) * RUN : length;
 }
 
 // Copies columns, or the bits of weights. Items are capped at `most`, and gaps get `filler`.
@@ -35,14 +36,23 @@ KERNEL arrange(Matrix m, Span<i64> offsets, Span<u32> order, Words items, u64 mo
     auto copy_rows = [&](i64 slice, int from, int stride) {
         copy(m.row(slice), 0, m.first_line(slice), m.width(slice), from, stride);
     };
-    if (blockIdx.x < m.wide_slices) return copy_rows(blockIdx.x, warp_id() * BATCH, THREADS / WARP * BATCH);
+    if (blockIdx.x < m.wide_slices) {
+        u32 unit = m.hubs + blockIdx.x;
+        i64 end = m.first_band(unit + 1);
+        for (i64 band = m.first_band(unit) + threadIdx.x; band < end; band += THREADS) {
+            m.bands[band] = {unit, WARP};
+        }
+        return copy_rows(blockIdx.x, warp_id() * BATCH, THREADS / WARP * BATCH);
+    }
     FOR_EACH_WARP(task, m.wide_slices, m.hub_slices + m.slices - m.wide_slices) {
         if (task >= m.hub_slices) {
             copy_rows(task - m.hub_slices + m.wide_slices, 0, BATCH);
-        } else {
-            i64 hub = m.hub_of_slice[task] = lower_bound(m.lines, 0, m.hubs, task * RUN + 1) - 1;
-            i64 run = (task - m.first_hub_slice(hub)) * WARP + lane_id();
-            copy(hub, run * RUN, task * RUN, RUN, 0, BATCH);
+            continue;
         }
+        u32 hub = lower_bound(m.lines, 0, m.hubs, task * RUN + 1) - 1;
+        i64 skipped = ((task - m.first_band(hub)) * WARP + lane_id()) * RUN;
+        i64 length = offsets[order[hub] + 1ll] - offsets[order[hub]];
+        m.bands[task] = {hub, (u32)__popc(__ballot_sync(WHOLE_WARP, skipped < length))};
+        copy(hub, skipped, task * RUN, RUN, 0, BATCH);
     }
 }

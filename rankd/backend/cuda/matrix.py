@@ -1,51 +1,51 @@
 """Builds the sliced matrix of matrix.cuh, and launches the steps on it."""
 
+import math
 from functools import cached_property
 from itertools import cycle
 
 import cupy
-import cupyx
 import numpy as np
 
-from rankd.backend.base import RUN, BatchState, Matrix, PageRankState, Rows, Totals, length_class
-from rankd.backend.cuda.launch import blocks_for, launch, loop_blocks, record
+from rankd.backend.base import RUN, BatchState, Matrix, PageRankState, Rows, Totals
+from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks, record
 from rankd.backend.cuda.source import PAGERANK_THREADS, THREADS
 from rankd.graph.input import Array
 
 WARP = 32
 LEAP_WORDS = 3
+TOTALS = 4
 COLUMNS, WEIGHTS = 2, 3  # their places in the struct Matrix
 SHORTEST_HUB = 1024
 LINKS_PER_HUB_TERM = 16384  # a row summed term by term should end well before the others do
 SLICES_PER_WARP = 4  # narrow slices are too little work for a warp each
+SHORTEST_HALVED = 8
+WAVES = 4  # of blocks beside an exchange, which keeps some processors from starting theirs
+HOT_BYTES = 60 << 10  # of the vector in shared memory. More would starve the L1 cache
 
 
 class CudaMatrix(Matrix):
     def __init__(self, rows: Rows, columns: Array, spare: int) -> None:
         count = len(rows.order)
         hub_length = max(SHORTEST_HUB, len(columns) // LINKS_PER_HUB_TERM)
-        self._hubs = hubs = int(rows.class_sizes[length_class(hub_length) :].sum())
-        self._wide = blocks_for(int(rows.class_sizes[length_class(RUN) :].sum()) - hubs, WARP)
+        self._hubs = hubs = rows.at_least(hub_length)
+        self._wide = blocks_for(rows.at_least(RUN) - hubs, WARP)
+        self._halved = blocks_for(rows.at_least(SHORTEST_HALVED) - hubs, WARP) - self._wide
         slices = blocks_for(count - hubs, WARP)
-        self._narrow, self._linked = slices - self._wide, count - int(rows.class_sizes[0])
+        self._narrow, self._linked = slices - self._wide, rows.at_least(1)
         lines = _line_starts(rows, hubs, hubs + slices)
-        hub_lines, all_lines = lines[hubs :: max(slices, 1)].get()[[0, -1]].tolist()
-        self._hub_slices = hub_lines // RUN
+        hub_lines, all_lines = int(lines[hubs]), int(lines[-1])
+        self._hub_slices, self._bands = hub_lines // RUN, all_lines // RUN + self._wide
         # The record holds only the addresses of these arrays.
-        self._arrays = [lines, cupy.empty(self._hub_slices, np.uint32), None, None]
+        self._arrays = [lines, cupy.empty(self._bands, np.uint64), None, None]
         self._shape = count, hubs, self._hub_slices, self._wide, slices, rows.first_slot
-        self._rows, self._cells, self._rows_kernel = rows, all_lines * WARP, "unweighted_rows"
+        self._rows, self._cells, self._kind = rows, all_lines * WARP, "unweighted"
         self._arrange(COLUMNS, columns, most=spare, filler=spare)
-        self._totals = cupy.zeros(4, np.uint64)
-        events = cupy.cuda.Event(disable_timing=True), cupy.cuda.Event(disable_timing=True)
-        self._mailboxes = cycle(
-            list(zip(cupyx.empty_pinned((2, 4), np.uint64), events, strict=True))
-        )
-        self._slice_sums, self._sign = cupy.zeros(self._hub_slices, np.float64), 1.0
+        self._reports, self._sign = _Reports(), 1.0
 
     def weigh(self, weights: Array) -> None:
         self._arrange(WEIGHTS, weights, most=-1, filler=0)
-        self._rows_kernel = "weighted_rows"
+        self._kind = "weighted"
 
     def _arrange(self, field: int, items: Array, most: int, filler: int) -> None:
         arranged = self._arrays[field] = cupy.empty(self._cells, items.dtype)
@@ -58,60 +58,107 @@ class CudaMatrix(Matrix):
         step, hubs = record(rank, new, damping, corrected), record(*self._hub_scratch, -self._sign)
         narrow_blocks = _warp_blocks(blocks_for(self._narrow, SLICES_PER_WARP))
         blocks = self._hub_slices + self._wide + narrow_blocks
-        launch("matrix", "cyberrank_step", blocks, self._matrix, step, hubs, self._totals)
+        launch("matrix", "cyberrank_step", blocks, self._matrix, step, hubs, self._reports.totals)
         self._sign = -self._sign
-        return self._sent_totals()
+        launch("matrix", "send_totals", 1, self._reports.coming, threads=TOTALS)
+        return self._reports.sent()
 
-    def pagerank_step(self, flow: Array, new: Array, state: PageRankState, jump: float) -> Totals:
-        step = record(
-            flow, new, state.rank, state.out, state.teleport, state.damping, jump, state.measured
+    def pagerank_step(
+        self, flow: Array, new: Array, state: PageRankState, jump: float | None
+    ) -> Totals:
+        # A processor gets its half of the L2 cache. A halved sum needs an f64 to wait in.
+        halves = flow.itemsize == 8 and flow.nbytes > attribute("L2CacheSize") // 2
+        waves = WAVES if self._rows.beside_exchange else 1
+        launch(
+            "pagerank",
+            f"{self._kind}_step_f{8 * flow.itemsize}",
+            min(waves * attribute("MultiProcessorCount"), self._bands + self._narrow),
+            self._matrix,
+            _pagerank_step(flow, new, state),
+            record(*self._schedule, self._halved if halves else 0),
+            math.nan if jump is None else jump,
+            self._reports.coming,
+            threads=PAGERANK_THREADS,
+            shared=HOT_BYTES,
         )
-        arguments = self._matrix, step, self._slice_sums, self._totals
-        warps = self._hub_slices + blocks_for(self._narrow, SLICES_PER_WARP)
-        kind = f"f{8 * flow.itemsize}"
-        for kernel, blocks in (
-            (self._rows_kernel, self._wide + _warp_blocks(warps, PAGERANK_THREADS)),
-            ("hubs", _warp_blocks(self._hubs, PAGERANK_THREADS)),
-        ):
-            launch("matrix", f"{kernel}_{kind}", blocks, *arguments, threads=PAGERANK_THREADS)
-        return self._sent_totals() if state.measured else list
+        return self._reports.sent() if state.measured else list
 
     def batch_step(self, flow: Array, new: Array, state: BatchState) -> Totals:
         vectors = flow, new, state.rank, state.out, state.seed_rows, state.teleports, state.jumps
         width = len(state.jumps)
         step = record(*vectors, width, state.damping, state.running, state.settled, self._linked)
-        totals = cupy.zeros(4 * width, np.uint64)
+        totals = cupy.zeros(TOTALS * width, np.uint64)
         arguments = self._matrix, step, cupy.empty(self._hub_slices * WARP), totals
         warps = self._hub_slices + WARP * (self._wide + self._narrow)
-        launch("matrix", "batch_rows", loop_blocks(WARP * warps), *arguments)
-        launch("matrix", "batch_hubs", _warp_blocks(self._hubs), *arguments)
+        launch("pagerank", "batch_rows", loop_blocks(WARP * warps), *arguments)
+        launch("pagerank", "batch_hubs", _warp_blocks(self._hubs), *arguments)
         return lambda: list(totals.get().tolist())
-
-    def _sent_totals(self) -> Totals:
-        """Queues their copy to the host, and their clearing, behind the step."""
-        totals, (mailbox, arrived) = self._totals, next(self._mailboxes)
-        totals.data.copy_to_host_async(mailbox.ctypes.data, totals.nbytes)
-        arrived.record()
-        totals.data.memset_async(0, totals.nbytes)
-
-        def read() -> list[int]:
-            arrived.synchronize()
-            return list(mailbox.tolist())
-
-        return read
 
     @cached_property
     def _hub_scratch(self) -> tuple[Array, ...]:
         """The arrays of cyberrank.cu's Hubs."""
         leaps = (cupy.empty(self._hub_slices * size * LEAP_WORDS, np.uint64) for size in (WARP, 1))
-        return cupy.zeros(self._hubs + 1, np.uint32), self._slice_sums, *leaps
+        return cupy.zeros(self._hubs + 1, np.uint32), cupy.zeros(self._hub_slices), *leaps
+
+    @cached_property
+    def _schedule(self) -> tuple[Array, ...]:
+        """The arrays of pagerank.cu's Schedule."""
+        order = cupy.empty(self._bands, np.uint64)
+        launch("pagerank", "order_bands", blocks_for(len(order)), self._matrix, order)
+        order.sort()
+        arrivals = cupy.zeros(1 + self._hubs + self._wide, np.uint32)
+        return order, arrivals, cupy.empty(self._bands * WARP)
+
+
+class _Reports:
+    """Kernels write a step's totals straight to the host, to two mailboxes in turn."""
+
+    def __init__(self) -> None:
+        self.totals = cupy.zeros(TOTALS, np.uint64)
+        self._mailboxes = cycle([self._mailbox(), self._mailbox()])
+        self.coming, self._words, self._arrived = next(self._mailboxes)
+        self._read_last: Totals = list
+
+    def sent(self) -> Totals:
+        """Call it after launching the kernel that was given `coming`."""
+        words, arrived = self._words, self._arrived
+        totals: list[int] = []
+
+        def read() -> list[int]:
+            if not totals:
+                arrived.synchronize()
+                totals.extend(words.tolist())
+            return totals
+
+        arrived.record()
+        self._read_last()  # that step may be another solver's, and its mailbox is needed next
+        self._read_last = read
+        self.coming, self._words, self._arrived = next(self._mailboxes)
+        return read
+
+    def _mailbox(self) -> tuple[bytes, Array, cupy.cuda.Event]:
+        memory = cupy.cuda.alloc_pinned_memory(self.totals.nbytes)
+        words = np.frombuffer(memory, np.uint64, TOTALS)
+        return record(self.totals, memory.ptr), words, cupy.cuda.Event(disable_timing=True)
+
+
+def _pagerank_step(flow: Array, new: Array, state: PageRankState) -> bytes:
+    """pagerank.cu's PageRankStep."""
+    old, chain = state.rank if state.measured else None, record(None, 0.0, 0)
+    if link := state.chain:
+        old, chain = link.old, record(link.jump, link.scale, link.lonely_dangling)
+    kinds = 0 if state.lonely_out is None else len(state.lonely_out)
+    lonely = state.lonely_out, kinds, len(new) - 1 - kinds
+    vectors = flow, new, state.rank, old, state.out, state.teleport
+    hot = min(len(flow), HOT_BYTES // flow.itemsize)
+    return record(*vectors, state.damping, chain, *lonely, hot)
 
 
 def _line_starts(rows: Rows, hubs: int, units: int) -> Array:
-    lines = cupy.zeros(units + 1, np.int64)
-    launch("matrix", "count_lines", _warp_blocks(units), rows.offsets, rows.order, hubs, lines[1:])
-    return lines.cumsum()
+    lines = cupy.empty(units + 1, np.int64)
+    launch("matrix", "count_lines", _warp_blocks(units), rows.offsets, rows.order, hubs, lines)
+    return lines.cumsum(out=lines)
 
 
-def _warp_blocks(warps: int, threads: int = THREADS) -> int:
-    return blocks_for(warps, threads // WARP)
+def _warp_blocks(warps: int) -> int:
+    return blocks_for(warps, THREADS // WARP)

@@ -5,33 +5,49 @@ struct alignas(16) Hash {
     u32 words[8];
 };
 
-INLINE u32 rotate(u32 word, int bits) { return __funnelshift_r(word, word, bits); }
+// Plain shifts: the compiler folds them on constants, as it does not the intrinsic.
+INLINE u32 rotate(u32 word, int bits) { return word >> bits | word << (32 - bits); }
 
+// Rotations and logic fill the integer units, so sums go to the idle multipliers, as a * 1 + b.
+__constant__ u32 ONE = 1;
+
+INLINE u32 add(u32 a, u32 b) {
+    asm("mad.lo.u32 %0, %0, %1, %2;" : "+r"(a) : "r"(ONE), "r"(b));
+    return a;
+}
+
+// Of the block's words, only the first VARYING are not constants. `add` would hide those.
+template <int VARYING>
 INLINE Hash compress(Hash state, u32 (&w)[16]) {
     constexpr u32 K[64] = {SHA_ROUND_CONSTANTS};
     auto [a, b, c, d, e, f, g, h] = state.words;
 #pragma unroll
     for (int i = 0; i < 64; i++) {
+        u32& word = w[i % 16];
         if (i >= 16) {
-            // Plain shifts here: the compiler folds them on constants, as it does not the intrinsic.
-            u32 x = w[(i - 15) % 16], y = w[(i - 2) % 16];
-            w[i % 16] += ((x >> 7 | x << 25) ^ (x >> 18 | x << 14) ^ x >> 3) + w[(i - 7) % 16] +
-                         ((y >> 17 | y << 15) ^ (y >> 19 | y << 13) ^ y >> 10);
+            u32 x = w[(i - 15) % 16], y = w[(i - 2) % 16], z = w[(i - 7) % 16];
+            x = rotate(x, 7) ^ rotate(x, 18) ^ x >> 3, y = rotate(y, 17) ^ rotate(y, 19) ^ y >> 10;
+            bool varies = VARYING == 16 || (VARYING && i >= 32);
+            word = varies ? add(y, add(x, add(word, z))) : word + x + y + z;
         }
-        u32 first = K[i] + w[i % 16] + h + (g ^ (e & (f ^ g))) + (rotate(e, 6) ^ rotate(e, 11) ^ rotate(e, 25));
-        u32 second = (rotate(a, 2) ^ rotate(a, 13) ^ rotate(a, 22)) + (b ^ ((a ^ b) & (b ^ c)));
-        h = g, g = f, f = e, e = d + first, d = c, c = b, b = a, a = first + second;
+        u32 choice = g ^ (e & (f ^ g)), majority = b ^ ((a ^ b) & (b ^ c));
+        u32 first = VARYING ? h + word + K[i] : add(h, word + K[i]);
+        first = add(rotate(e, 6) ^ rotate(e, 11) ^ rotate(e, 25), add(choice, first));
+        u32 second = add(rotate(a, 2) ^ rotate(a, 13) ^ rotate(a, 22), add(majority, first));
+        h = g, g = f, f = e, e = add(d, first), d = c, c = b, b = a, a = second;
     }
-    const u32* old = state.words;
-    return {{old[0] + a, old[1] + b, old[2] + c, old[3] + d, old[4] + e, old[5] + f, old[6] + g, old[7] + h}};
+    u32 last[] = {a, b, c, d, e, f, g, h};
+#pragma unroll
+    for (int i = 0; i < 8; i++) state.words[i] += last[i];
+    return state;
 }
 
 constexpr u32 END_OF_MESSAGE = 0x80000000;
 
 INLINE Hash leaf(u64 value) {
-    u32 block[16] = {__byte_perm(value, 0, 0x0123), __byte_perm(value >> 32, 0, 0x0123), END_OF_MESSAGE};
-    block[15] = 64;
-    return compress({{SHA_INITIAL}}, block);
+    u32 block[16] = {__byte_perm(value, 0, 0x0123), __byte_perm(value >> 32, 0, 0x0123)};
+    block[2] = END_OF_MESSAGE, block[15] = 64;
+    return compress<2>({{SHA_INITIAL}}, block);
 }
 
 INLINE Hash parent(Hash left, Hash right) {
@@ -39,25 +55,41 @@ INLINE Hash parent(Hash left, Hash right) {
     padding[15] = 512;
 #pragma unroll
     for (int i = 0; i < 8; i++) block[i] = left.words[i], block[8 + i] = right.words[i];
-    return compress(compress({{SHA_INITIAL}}, block), padding);
+    return compress<0>(compress<16>({{SHA_INITIAL}}, block), padding);
 }
 
-// The loops are not unrolled: one copy of each hash already fills the instruction cache.
+// One copy of each hash already strains the instruction caches. So there is one loop, which makes
+// a leaf or a parent in each turn, and the block's warps go through it together.
 KERNEL hash_groups(i64 count, Span<u64> values, Span<Hash> hashes) {
-    i64 group = thread_number();
-    if (group >= count) return;
-    Hash waiting[GROUP_HEIGHT + 1];
+    i64 group = min(thread_number(), count - 1);
+    const u64* own = &values[group << GROUP_HEIGHT];
+    Hash waiting[GROUP_HEIGHT + 1], hash = {};
 #pragma unroll 1
-    for (int i = 0, depth = 0; i < 1 << GROUP_HEIGHT; i++) {
-        Hash hash = leaf(values[(group << GROUP_HEIGHT) + i]);
-#pragma unroll 1
-        for (int carry = i; carry & 1; carry >>= 1) hash = parent(waiting[--depth], hash);
-        waiting[depth++] = hash;
+    for (int turn = 1, leaves = 0, depth = 0, carry = 0; turn < 2 << GROUP_HEIGHT; turn++) {
+        __syncthreads();
+        if (carry & 1) hash = parent(waiting[--depth], hash), carry >>= 1;
+        else waiting[depth++] = hash, hash = leaf(own[leaves]), carry = leaves++;
     }
-    hashes[group] = waiting[0];
+    hashes[group] = hash;
 }
 
-KERNEL hash_pairs(i64 count, Span<Hash> children, Span<Hash> hashes) {
-    i64 node = thread_number();
-    if (node < count) hashes[node] = parent(children[2 * node], children[2 * node + 1]);
+// `level` holds nodes `first` to `end` of some height, and is followed by room for those above. A
+// block takes an aligned stretch of them up by LEVELS_A_LAUNCH.
+KERNEL __launch_bounds__(1 << (LEVELS_A_LAUNCH - 1))
+hash_levels(Span<Hash> level, i64 first, i64 end) {
+    __shared__ Hash made[1 << (LEVELS_A_LAUNCH - 1)];
+    Hash *stored = level.data, hash = {};
+    i64 top = (first >> LEVELS_A_LAUNCH) + blockIdx.x;
+    const Hash* children = stored + ((top << LEVELS_A_LAUNCH) - first);
+#pragma unroll 1
+    for (int below_top = LEVELS_A_LAUNCH - 1; below_top >= 0; below_top--) {
+        stored += end - first, first = (first + 1) / 2, end /= 2;
+        i64 node = (top << below_top) + threadIdx.x;
+        bool exists = threadIdx.x < 1 << below_top && node >= first && node < end;
+        if (exists) hash = parent(children[2 * threadIdx.x], children[2 * threadIdx.x + 1]);
+        __syncthreads();
+        if (exists) stored[node - first] = made[threadIdx.x] = hash;
+        __syncthreads();
+        children = made;
+    }
 }

@@ -1,40 +1,21 @@
-// A PageRank step. A row's terms are added in runs of RUN, and the runs are joined pairwise.
-// Adding 0 changes nothing, so padding a row to any length leaves its bits alone.
+// A PageRank step, in one launch of one block a processor.
+//
+// A processor can ask the L2 cache for only one value every other cycle, and that bounds the step.
+// So each block first copies the start of the vector, where the most read values are, to shared
+// memory. Its warps then take bands, and after those narrow slices. The warp that ends a unit's
+// last band joins them all, so none waits for another.
+//
+// Terms are sorted by source, so a row's early terms read the early part of each length class. The
+// work is ordered to keep to one part at a time, which the caches can then hold: bands go by how
+// far along their rows they lie, and a large vector's narrow slices are summed in two halves.
 
-using Sums = Span<double>;
-using Totals = Span<u64>;
+constexpr int STEP_WARPS = PAGERANK_THREADS / WARP;
 
-// Joins items pairwise as they come, like a binary counter.
-struct PairwiseSum {
-    double waiting[32];
-    int depth = 0;
-    u32 items = 0;
-
-    INLINE void add(double item) {
-        for (u32 carry = items++; carry & 1; carry >>= 1) item += waiting[--depth];
-        waiting[depth++] = item;
-    }
-    INLINE double total() {
-        double sum = 0;
-        while (depth) sum += waiting[--depth];
-        return sum;
-    }
-};
-
-// A sum in fixed point, which no order of additions can change.
-struct ExactSum {
-    u64 high = 0, low = 0;
-
-    INLINE void add(double value) {
-        double scaled = value * (1ull << HIGH_BITS), whole = trunc(scaled);
-        high += (u64)whole;
-        low += (u64)((scaled - whole) * (1ull << LOW_BITS));
-    }
-};
-
-// What finishing a row takes beside its sum. Read after the sum, it takes several times as long.
-struct RowState {
-    double rank, out, teleport;
+// As base.Chain.
+struct Chain {
+    double* jump;
+    double scale;
+    u64 lonely_dangling;
 };
 
 // Vectors are of f64, or of f32 in FGMRES's preconditioner. The arithmetic is f64 either way.
@@ -42,135 +23,215 @@ template <class T>
 struct PageRankStep {
     const T* flow;
     T *next, *rank;
-    const T *out, *teleport;
-    double damping, jump;
-    i64 measured;
-
-    INLINE RowState state(i64 slot) const {
-        return {measured ? read_once(rank + slot) : 0.0, read_once(out + slot),
-                teleport ? read_once(teleport + slot) : 1.0};
-    }
+    const T *old, *out, *teleport;  // with no old ranks, there are no totals
+    double damping;
+    Chain chain;
+    const double* lonely_out;
+    i64 lonely_kinds, first_lonely;
+    i64 hot;  // values in shared memory
 };
 
-struct RowTotals {
-    ExactSum change, dangling;
+struct Schedule {
+    const u64* band_order;  // with the band's number in the low half
+    u32* arrivals;          // at the end of the step, then of each unit
+    double* sums;           // of a band: one if it is a hub's, or else one a lane
+    i64 halved;             // narrow slices
+};
 
-    template <class T>
-    INLINE void store(double value, RowState row, T* rank, T* next, bool measured) {
-        if (measured) change.add(fabs(value - row.rank));
-        if (measured && row.out == 0) dangling.add(value);
-        __stcs(rank, stored<T>(value));
-        *next = stored<T>(row.out == 0 ? 0.0 : value / row.out);
+// Keys that sort into `band_order`. There may be more of them than bands.
+KERNEL order_bands(Matrix m, Span<u64> keys) {
+    constexpr u64 PARTS = 64;
+    i64 band = thread_number();
+    if (band >= keys.size) return;
+    u64 part = PARTS;
+    if (band < m.band_count()) {
+        i64 unit = m.bands[band].unit, first = m.first_band(unit);
+        part = PARTS / 2 * (2 * (band - first) + 1) / (m.first_band(unit + 1) - first);
     }
-    template <class T>
-    INLINE void finish(const PageRankStep<T>& step, i64 slot, RowState row, double sum) {
-        double value = sum * step.damping + row.teleport * step.jump;
-        store(value, row, step.rank + slot, step.next + slot, step.measured);
+    keys[band] = part << 32 | band;
+}
+
+// The blocks go through `band_order` together, for the L2 cache, in a few sweeps. Within a sweep
+// each keeps to a stretch of its own, for its L1 cache.
+INLINE u32 place_of(u32 task, u32 count) {
+    constexpr u32 SWEEPS = 4;
+    u32 stretch = count / (SWEEPS * gridDim.x), turn = task / gridDim.x;
+    if (turn >= SWEEPS * stretch) return task;
+    return (turn / stretch * gridDim.x + task % gridDim.x) * stretch + turn % stretch;
+}
+
+// Tasks go to the blocks in turn, and each block's to whichever warp is free. `taken` is the
+// block's count of them, and starts at one a warp. A warp looks up its next task before it works.
+template <class LookUp, class Work>
+INLINE void for_each_task(u32& taken, u32 count, LookUp look_up, Work work) {
+    u32 task = warp_id() * gridDim.x + blockIdx.x;
+    if (task >= count) return;
+    for (auto found = look_up(task); task < count;) {
+        u32 turn = lane_id() == 0 ? atomicAdd(&taken, 1) : 0;
+        u32 next = __shfl_sync(WHOLE_WARP, turn, 0) * gridDim.x + blockIdx.x;
+        auto coming = look_up(min(next, count - 1));
+        work(task, found);
+        task = next, found = coming;
     }
-    // Atomics on one address queue up, so a block joins its totals first. All its threads must call this.
-    INLINE void publish(Totals totals) const {
-        __shared__ u64 by_warp[PAGERANK_THREADS / WARP][4];
+}
+
+template <bool WEIGHTED, class T>
+struct Stepper {
+    const Matrix& m;
+    const PageRankStep<T>& step;
+    const Schedule& schedule;
+    const T* hot;
+    double jump;
+    RowTotals totals;
+
+    INLINE double sum_of(i64 line, int count, double start = 0) const {
+        auto read = [&](u32 slot) { return (slot < (u32)step.hot ? hot : step.flow)[slot]; };
+        return sum_in_order<WEIGHTED>(m, read, line, count, start);
+    }
+
+    INLINE RowState state(i64 row) const {
+        i64 slot = m.first_slot + row;
+        return {step.old ? read_once(step.old + slot) : 0.0, read_once(step.out + slot),
+                step.teleport ? read_once(step.teleport + slot) : 1.0};
+    }
+
+    INLINE void finish(i64 row, RowState state, double sum) {
+        double value = sum * step.damping + state.teleport * jump;
+        i64 slot = m.first_slot + row;
+        totals.store(value, state, step.rank + slot, step.next + slot, step.old);
+    }
+
+    INLINE void finish_hub(i64 hub, i64 first, i64 end) {
+        PairwiseSum sum;
+        for (i64 band = first + lane_id(); band - lane_id() < end; band += WARP) {
+            sum.add(warp_sum(band < end ? __ldcg(schedule.sums + band) : 0.0));
+        }
+        if (lane_id() == 0) finish(hub, state(hub), sum.total());
+    }
+
+    INLINE void finish_wide(i64 row, i64 first, i64 end) {
+        PairwiseSum sum;
+        for (i64 band = first; band < end; band += 4) {
+            auto run = [&](int i) {
+                return band + i < end ? __ldcg(schedule.sums + (band + i) * WARP + lane_id()) : 0.0;
+            };
+            sum.add((run(0) + run(1)) + (run(2) + run(3)));
+        }
+        if (row < m.rows) finish(row, state(row), sum.total());
+    }
+
+    INLINE void bands(u32& taken) {
+        u32 count = m.band_count();
+        auto look_up = [&](u32 task) { return (u32)schedule.band_order[place_of(task, count)]; };
+        for_each_task(taken, count, look_up, [&](u32, i64 band) {
+            auto [unit, lists] = m.bands[band];
+            i64 first = m.first_band(unit), end = m.first_band(unit + 1);
+            i64 line = m.lines[unit] + (band - first) * RUN;
+            int count = lane_id() < lists ? min(m.lines[unit + 1] - line, (i64)RUN) : 0;
+            double sum = sum_of(line, count);
+            if (unit < m.hubs) schedule.sums[band] = warp_sum(sum);
+            else schedule.sums[band * WARP + lane_id()] = sum;
+            if (!arrives_last(&schedule.arrivals[1 + unit], end - first)) return;
+            if (unit < m.hubs) finish_hub(unit, first, end);
+            else finish_wide(m.row(unit - m.hubs), first, end);
+        });
+    }
+
+    // Calls `work` with the lane's row, the first line and the width of `count` narrow slices.
+    template <class Work>
+    INLINE void for_narrow_slices(u32& taken, u32 count, Work work) const {
+        auto look_up = [&](u32 task) {
+            i64 slice = m.wide_slices + task;
+            return longlong2{m.first_line(slice), m.first_line(slice + 1)};
+        };
+        for_each_task(taken, count, look_up, [&](u32 task, longlong2 lines) {
+            i64 row = m.row(m.wide_slices + task);
+            if (row < m.rows) work(task, row, lines.x, (int)(lines.y - lines.x));
+        });
+    }
+
+    // Their sums wait in the new vector.
+    INLINE void first_halves(u32& taken) const {
+        for_narrow_slices(taken, schedule.halved, [&](u32, i64 row, i64 line, int width) {
+            __stcs(step.next + m.first_slot + row, (T)sum_of(line, width / 2));
+        });
+    }
+
+    INLINE void narrow_slices(u32& taken) {
+        auto work = [&](u32 task, i64 row, i64 line, int width) {
+            bool halved = task < schedule.halved;
+            int done = halved ? width / 2 : 0;
+            double start = halved ? read_once(step.next + m.first_slot + row) : 0.0;
+            RowState before = state(row);
+            finish(row, before, sum_of(line + done, width - done, start));
+        };
+        for_narrow_slices(taken, m.slices - m.wide_slices, work);
+    }
+
+    INLINE void lonely_flows() const {
+        for (i64 k = thread_number(); k < step.lonely_kinds; k += gridDim.x * PAGERANK_THREADS) {
+            step.next[step.first_lonely + k] = flow_of(jump, step.lonely_out[k]);
+        }
+    }
+
+    // Atomics on one address queue up, so a block joins its totals first.
+    INLINE void publish(Report report) const {
+        __shared__ u64 by_warp[4][STEP_WARPS];
+        auto [change, dangling] = totals;
         u64 limbs[] = {change.high, change.low, dangling.high, dangling.low};
 #pragma unroll
-        for (int i = 0; i < 4; i++) by_warp[warp_id()][i] = warp_sum(limbs[i]);
+        for (int i = 0; i < 4; i++) by_warp[i][warp_id()] = warp_sum(limbs[i]);
         __syncthreads();
-        if (threadIdx.x >= 4) return;
-        u64 sum = 0;
-        for (auto& warp : by_warp) sum += warp[threadIdx.x];
-        atomicAdd(&totals[threadIdx.x], sum);
+        if (warp_id() > 0) return;
+        for (int i = 0; i < 4; i++) {
+            u64 sum = warp_sum(lane_id() < STEP_WARPS ? by_warp[i][lane_id()] : 0);
+            if (lane_id() == 0) atomicAdd(&report.totals[i], sum);
+        }
+        if (!arrives_last(schedule.arrivals, gridDim.x)) return;
+        u64 total = lane_id() < 4 ? report.send(lane_id()) : 0;
+        dangling = {__shfl_sync(WHOLE_WARP, total, 2), __shfl_sync(WHOLE_WARP, total, 3)};
+        if (lane_id() == 0 && step.chain.jump) leave_next_jump(dangling);
+    }
+
+    // As Power works it out on the host.
+    INLINE void leave_next_jump(ExactSum dangling) const {
+        dangling.add(jump, step.chain.lonely_dangling);
+        double teleported = step.damping * dangling.rounded() + (1 - step.damping);
+        *step.chain.jump = teleported * step.chain.scale;
     }
 };
 
-// Four warps sum a run each, and the first joins them.
+// A `jump` that is not a number stands for the one that the step before left.
 template <bool WEIGHTED, class T>
-INLINE double sum_of_runs(const Matrix& m, const T* flow, i64 line, int width) {
-    static_assert(PAGERANK_THREADS == 4 * WARP, "the join below is of four runs");
-    __shared__ double runs[2][4][WARP];  // two sets in turn, so that one barrier a round is enough
-    PairwiseSum sum;
-    for (int done = 0, set = 0, lane = lane_id(); done < width; done += 4 * RUN, set ^= 1) {
-        int own = done + warp_id() * RUN;
-        auto& run = runs[set];
-        run[warp_id()][lane] = sum_in_order<WEIGHTED>(m, flow, line + own, min(width - own, RUN));
+INLINE void step_rows(const Matrix& m, const PageRankStep<T>& step, const Schedule& schedule,
+                      double jump, Report report) {
+    extern __shared__ double shared[];
+    __shared__ u32 taken[3];
+    if (threadIdx.x < 3) taken[threadIdx.x] = STEP_WARPS;
+    T* hot = (T*)shared;
+#pragma unroll 8
+    for (int slot = threadIdx.x; slot < (int)step.hot; slot += PAGERANK_THREADS) {
+        hot[slot] = __ldcg(step.flow + slot);
+    }
+    Stepper<WEIGHTED, T> rows{m, step, schedule, hot, isnan(jump) ? *step.chain.jump : jump};
+    __syncthreads();
+    rows.lonely_flows();
+    rows.bands(taken[0]);
+    if (schedule.halved) {
+        rows.first_halves(taken[1]);
         __syncthreads();
-        if (warp_id() == 0) sum.add((run[0][lane] + run[1][lane]) + (run[2][lane] + run[3][lane]));
     }
-    return sum.total();
+    rows.narrow_slices(taken[2]);
+    if (step.old) rows.publish(report);
 }
 
-template <bool WEIGHTED, class T>
-INLINE void wide_rows(const Matrix& m, const PageRankStep<T>& step, i64 slice, RowTotals& totals) {
-    double sum = sum_of_runs<WEIGHTED>(m, step.flow, m.first_line(slice), m.width(slice));
-    i64 slot = m.first_slot + m.row(slice);
-    if (warp_id() == 0 && m.row(slice) < m.rows) totals.finish(step, slot, step.state(slot), sum);
-}
-
-template <bool WEIGHTED, class T>
-INLINE void narrow_rows(const Matrix& m, const PageRankStep<T>& step, i64 slice, RowTotals& totals) {
-    if (m.row(slice) >= m.rows) return;
-    i64 slot = m.first_slot + m.row(slice);
-    RowState row = step.state(slot);
-    double sum = sum_in_order<WEIGHTED>(m, step.flow, m.first_line(slice), m.width(slice));
-    totals.finish(step, slot, row, sum);
-}
-
-// Finishes all rows but the hubs, of which it sums each slice.
-template <bool WEIGHTED, class T>
-INLINE void step_rows(const Matrix& m, const PageRankStep<T>& step, Sums slice_sums, Totals totals) {
-    RowTotals rows;
-    if (blockIdx.x < m.wide_slices) {
-        wide_rows<WEIGHTED>(m, step, blockIdx.x, rows);
-    } else {
-        FOR_EACH_WARP(task, m.wide_slices, m.hub_slices + m.slices - m.wide_slices) {
-            if (task < m.hub_slices) {
-                slice_sums[task] = warp_sum(sum_in_order<WEIGHTED>(m, step.flow, task * RUN, RUN));
-            } else {
-                narrow_rows<WEIGHTED>(m, step, task - m.hub_slices + m.wide_slices, rows);
-            }
-        }
+#define STEP_KERNEL(name, WEIGHTED, T)                                                        \
+    KERNEL __launch_bounds__(PAGERANK_THREADS, 1)                                             \
+    name(Matrix m, PageRankStep<T> step, Schedule schedule, double jump, Report report) {     \
+        step_rows<WEIGHTED>(m, step, schedule, jump, report);                                 \
     }
-    if (step.measured) rows.publish(totals);
-}
 
-// A warp a hub.
-template <class T>
-INLINE void step_hubs(const Matrix& m, const PageRankStep<T>& step, Sums slice_sums, Totals totals) {
-    RowTotals rows;
-    FOR_EACH_WARP(hub, 0, m.hubs) {
-        PairwiseSum sum;
-        i64 end = m.first_hub_slice(hub + 1);
-        for (i64 first = m.first_hub_slice(hub); first < end; first += WARP) {
-            sum.add(warp_sum(first + lane_id() < end ? slice_sums[first + lane_id()] : 0.0));
-        }
-        i64 slot = m.first_slot + hub;
-        if (lane_id() == 0) rows.finish(step, slot, step.state(slot), sum.total());
-    }
-    if (step.measured) rows.publish(totals);
-}
-
-KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
-weighted_rows_f64(Matrix m, PageRankStep<double> step, Sums slice_sums, Totals totals) {
-    step_rows<true>(m, step, slice_sums, totals);
-}
-
-KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
-weighted_rows_f32(Matrix m, PageRankStep<float> step, Sums slice_sums, Totals totals) {
-    step_rows<true>(m, step, slice_sums, totals);
-}
-
-KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
-unweighted_rows_f64(Matrix m, PageRankStep<double> step, Sums slice_sums, Totals totals) {
-    step_rows<false>(m, step, slice_sums, totals);
-}
-
-KERNEL __launch_bounds__(PAGERANK_THREADS, 2 * RESIDENT_BLOCKS)
-unweighted_rows_f32(Matrix m, PageRankStep<float> step, Sums slice_sums, Totals totals) {
-    step_rows<false>(m, step, slice_sums, totals);
-}
-
-KERNEL hubs_f64(Matrix m, PageRankStep<double> step, Sums slice_sums, Totals totals) {
-    step_hubs(m, step, slice_sums, totals);
-}
-
-KERNEL hubs_f32(Matrix m, PageRankStep<float> step, Sums slice_sums, Totals totals) {
-    step_hubs(m, step, slice_sums, totals);
-}
+STEP_KERNEL(weighted_step_f64, true, double)
+STEP_KERNEL(weighted_step_f32, true, float)
+STEP_KERNEL(unweighted_step_f64, false, double)
+STEP_KERNEL(unweighted_step_f32, false, float)

@@ -8,12 +8,16 @@ from rankd.fsst import tables
 OPTIONS = ("--std=c++17", "--fmad=false")  # a fused multiply-add would change the bits
 
 THREADS = 256  # in a block, unless a kernel says otherwise
-PAGERANK_THREADS = 128
+PAGERANK_THREADS = 1024
+LEVELS_A_LAUNCH = 11  # of the Merkle tree, with a thread for each of the lowest parents
 
 NEAREST_GROUP = 128  # vectors whose estimates share one pair of bounds
 NEAREST_QUERIES = 8  # whose bounds one warp takes
 NEAREST_KEPT = 2048  # the largest k that a block keeps in shared memory
 
+FSST_CHUNK = 7  # codes that a lane takes
+FSST_GROUP = 8  # strings that share a digest
+FSST_SPAN = 128  # strings whose text one warp writes
 FSST_THREADS = 256
 FSST_STAGE = 2560  # bytes of text that a warp collects in shared memory
 FSST_SHARED_TABLES = 6
@@ -21,7 +25,8 @@ FSST_SHARED_TABLES = 6
 MODULES = {
     "fsst": ("common.cuh", "fsst.cu"),
     "loops": ("common.cuh", "graph.cu", "vectors.cu"),
-    "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu", "pagerank.cu", "batch.cu"),
+    "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu"),
+    "pagerank": ("common.cuh", "matrix.cuh", "rows.cuh", "pagerank.cu", "batch.cu"),
     "merkle": ("common.cuh", "merkle.cu"),
     "nearest": ("common.cuh", "nearest.cu"),
 }
@@ -32,9 +37,13 @@ def text(module: str) -> str:
     constants = {
         "THREADS": THREADS,
         "PAGERANK_THREADS": PAGERANK_THREADS,
+        "LEVELS_A_LAUNCH": LEVELS_A_LAUNCH,
         "NEAREST_GROUP": NEAREST_GROUP,
         "NEAREST_QUERIES": NEAREST_QUERIES,
         "NEAREST_KEPT": NEAREST_KEPT,
+        "FSST_CHUNK": FSST_CHUNK,
+        "FSST_GROUP": FSST_GROUP,
+        "FSST_SPAN": FSST_SPAN,
         "FSST_THREADS": FSST_THREADS,
         "FSST_STAGE": FSST_STAGE,
         "FSST_SHARED_TABLES": FSST_SHARED_TABLES,

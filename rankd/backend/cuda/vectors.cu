@@ -25,18 +25,24 @@ KERNEL add_multiples(i64 count, Span<double> vector, Span<float> rows, Span<doub
 KERNEL dots(i64 count, Span<float> rows, Span<double> vector, double scale, Span<u64> limbs) {
     constexpr int HELD = 8;
     constexpr double ROUNDER = 0x1.8p52;  // adding this rounds to a whole number, in the low bits
-    auto whole_number = [=](double rounded) { return __double_as_longlong(rounded) - __double_as_longlong(ROUNDER); };
+    auto whole_number = [=](double rounded) {
+        return __double_as_longlong(rounded) - __double_as_longlong(ROUNDER);
+    };
     Stretch items(count);
     i64 own_high = 0, own_low = 0;
-    for (i64 first = items.start + threadIdx.x; first - lane_id() < items.stop; first += HELD * THREADS) {
+    for (i64 first = items.start + threadIdx.x; first - lane_id() < items.stop;
+         first += HELD * THREADS) {
         double held[HELD];
 #pragma unroll
-        for (int i = 0; i < HELD; i++) held[i] = first + i * THREADS < items.stop ? vector[first + i * THREADS] * scale : 0.0;
+        for (int i = 0; i < HELD; i++) {
+            held[i] = first + i * THREADS < items.stop ? vector[first + i * THREADS] * scale : 0.0;
+        }
         for (int row = 0; row < limbs.size / 2; row++) {
             i64 high = 0, low = 0;
 #pragma unroll
             for (int i = 0; i < HELD; i++) {
-                double term = held[i] * rows[row * count + min(first + i * THREADS, items.stop - 1)], whole = term + ROUNDER;
+                i64 item = min(first + i * THREADS, items.stop - 1);
+                double term = held[i] * rows[row * count + item], whole = term + ROUNDER;
                 high += whole_number(whole);
                 low += whole_number((term - (whole - ROUNDER)) * (1ull << LOW_BITS) + ROUNDER);
             }
