@@ -198,7 +198,7 @@ def test_bulk_output_is_the_same_on_each_back_end(eager, monkeypatch, backend):
     names, order = grown(texts), np.random.default_rng(1).permutation(len(texts))
     if backend == "cuda":
         monkeypatch.delattr(labels, "names_on_cpu")
-    pieces = labels.names_in_bulk(names, open_backend(backend))(order)
+    pieces = list(labels.names_in_bulk(names, open_backend(backend))(order))
     assert [len(piece) for piece in pieces] == [5000, 5000, 2000]
     assert pa.concat_arrays(pieces).to_pylist() == [texts[number] for number in order]
 
@@ -208,7 +208,8 @@ def test_a_full_gpu_leaves_bulk_output_to_the_cpu(eager, monkeypatch, gpu_memory
     texts = made("urls", 12_000)
     names, gpu, order = grown(texts), open_backend("cuda"), np.arange(60_000) % len(texts)
     with gpu_memory(1):  # room for the codes, and not for the text
-        assert labels.names_in_bulk(names, gpu)(order)[0].to_pylist() == 5 * texts
+        (piece,) = labels.names_in_bulk(names, gpu)(order)
+    assert piece.to_pylist() == 5 * texts
 
 
 def test_batches_side_by_side_get_the_numbers_of_one_after_another(eager):

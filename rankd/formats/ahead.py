@@ -1,13 +1,19 @@
-"""Runs the stages of reading side by side. Their kernels release the GIL."""
+"""Runs the stages of reading and of writing side by side. Their kernels release the GIL."""
 
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from rankd.backend.cpu import threads
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Threads for a stage. More would only hold memory, and wait for the one that reads or writes.
+READERS, WRITERS = 8, 4
 
 _END = object()
 
@@ -44,6 +50,24 @@ def ahead(items: Iterable[Item], depth: int = 4) -> Iterator[Item]:
         unwanted.set()
         room.release()
         thread.join(timeout=1)
+
+
+def side_by_side(task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map(task, items)`, with the next few under way on other threads.
+
+    They are not the shared pool's, whose many threads would each keep the memory of a task.
+    """
+    if (most := min(threads.count(), WRITERS)) == 1:
+        yield from map(task, items)
+        return
+    under_way: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(most, "rankd-write") as pool:
+        for item in items:
+            under_way.append(pool.submit(task, item))
+            if len(under_way) > most:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
 
 
 def in_groups(items: Iterable[Item], largest: int) -> Iterator[list[Item]]:

@@ -1,6 +1,6 @@
 """The names of results, and names for particles that came as numbers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ import pyarrow as pa
 from rankd.backend.base import Backend
 from rankd.backend.cpu import threads
 from rankd.errors import BackendError, InputError
+from rankd.formats.ahead import side_by_side
 from rankd.formats.limits import check_particles
 from rankd.formats.lists import TablePath, numbered_vertex_rows
 from rankd.formats.sources import is_pipe
@@ -46,8 +47,8 @@ def _gpu_pays(column: Column) -> bool:
     return column.compressed and column.strings >= GPU_NAMES_A_THREAD * threads.count()
 
 
-def names_on_cpu(names: Names, numbers: Array) -> list[Arrow]:
-    return threads.run(names.take, in_pieces(numbers))
+def names_on_cpu(names: Names, numbers: Array) -> Iterator[Arrow]:
+    return side_by_side(names.take, in_pieces(numbers))
 
 
 def names_on_gpu(names: Names, backend: Backend) -> Bulk:
@@ -56,7 +57,7 @@ def names_on_gpu(names: Names, backend: Backend) -> Bulk:
     with backend.active():
         column = CudaColumn(backend, names.column)
 
-    def take(numbers: Array) -> list[Arrow]:
+    def take(numbers: Array) -> Iterable[Arrow]:
         with suppress(BackendError), backend.active():
             return in_pieces(text_to_arrow(*column.decode(numbers)))
         return names_on_cpu(names, numbers)

@@ -7,7 +7,7 @@ import numpy as np
 from rankd.backend.cpu import threads
 from rankd.errors import InputError
 from rankd.formats import lists
-from rankd.formats.ahead import ahead, in_groups
+from rankd.formats.ahead import READERS, ahead, in_groups
 from rankd.formats.batches import batch_size, gathered, mirrored
 from rankd.formats.labels import Counted, VertexFile
 from rankd.formats.limits import check_particles
@@ -17,8 +17,7 @@ from rankd.formats.options import ReadOptions
 from rankd.formats.rows import Rows, quote
 from rankd.graph.input import MAX_PARTICLES, Array, GraphInput, Links
 from rankd.graph.names import ABSENT, Names
-
-LARGEST_GROUP = 16  # batches of rows that are numbered side by side, a thread for each
+from rankd.memory import give_back
 
 
 class TableReader:
@@ -42,6 +41,8 @@ class TableReader:
         if options.stakes is not None:
             graph.stakes = lists.read_stakes(options.stakes, options.encoding, self.neurons)
         yield from ahead(gathered(self._pieces(), batch_size(self.parts)), depth=1)
+        if self.names.column.compressed:  # so the input was large, and left many buffers free
+            give_back()
         graph.notes += self.rows.notes()
         if self.part:
             return
@@ -56,8 +57,9 @@ class TableReader:
             finish_named(graph, options, self.names)
 
     def _pieces(self) -> Iterator[Links]:
-        size = min(threads.count(), LARGEST_GROUP)
-        for group in in_groups(ahead(self.rows, size + 2), size):
+        """A batch is too little work to share out, so several are numbered at once."""
+        size = min(threads.count(), READERS)
+        for group in in_groups(ahead(self.rows, max(size, 4)), size):
             ends = self._ends(group)
             yield from (self._links(rows, ends) for rows in group)
 

@@ -5,10 +5,8 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 
@@ -16,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 
 from rankd.backend.base import Backend
-from rankd.backend.cpu import threads
 from rankd.errors import InputError, RankdError
 from rankd.formats import delimited
+from rankd.formats.ahead import side_by_side
 from rankd.formats.labels import Bulk, in_pieces, names_in_bulk
 from rankd.graph.input import Array, Labels
 from rankd.graph.names import Names
@@ -126,29 +124,12 @@ def _rows(window: Ranks, names: Bulk) -> Pieces:
         yield from zip(names(numbers), map(numbers_to_arrow, in_pieces(values)), strict=True)
 
 
-@contextmanager
-def _behind(file: IO[bytes]) -> Iterator[Callable[[list[Array]], None]]:
-    """Writes each list of texts on another thread, while the caller makes the next."""
-    under_way: list[Future[int]] = []
-
-    def write(texts: list[Array]) -> None:
-        for each in under_way:
-            each.result()
-        under_way[:] = [writer.submit(file.write, text) for text in texts]
-
-    with ThreadPoolExecutor(1, "rankd-write") as writer:
-        yield write
-        write([])
-
-
 def _write_delimited(delimiter: str, file: IO[bytes], schema: Any, pieces: Pieces) -> list[str]:
     file.write(f"{delimiter.join(schema.names)}\n".encode())
     guarded = 0
-    with _behind(file) as write:
-        while several := list(islice(pieces, threads.count())):
-            lines = threads.run(lambda rows: delimited.lines(delimiter, *rows), several)
-            write([text for text, _ in lines])
-            guarded += sum(formulas for _, formulas in lines)
+    for text, formulas in side_by_side(lambda rows: delimited.lines(delimiter, *rows), pieces):
+        file.write(text)
+        guarded += formulas
     note = (
         f"put an apostrophe before {guarded:,} name{'s' * (guarded > 1)} that a spreadsheet "
         "would run as a formula; .parquet and .jsonl keep names untouched"
