@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from rankd.backend.cpu.jit import cached
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LANES = 32  # the bytes that `matches` looks at
@@ -21,12 +23,12 @@ I1, I8, I16, I32, I64, I128 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64, 1
 
 def kernel(function: Function) -> Function:
     """Compile a loop that allocates nothing, and so need not count references to its arrays."""
-    return cast(Function, numba.njit(nogil=True, cache=True, _nrt=False)(function))
+    return cached(function, nogil=True, _nrt=False)
 
 
 def brief_kernel(function: Function) -> Function:
     """A kernel that keeps the GIL, since in a busy server getting it back takes far longer."""
-    return cast(Function, numba.njit(cache=True, _nrt=False)(function))
+    return cached(function, _nrt=False)
 
 
 def step(function: Function) -> Function:
