@@ -8,7 +8,6 @@ import json
 import statistics
 import tempfile
 from functools import partial
-from urllib.request import urlopen
 
 import grpc
 import numpy as np
@@ -42,8 +41,7 @@ def over_grpc(channel, method, request):
 
 
 def over_rest(daemon, method):
-    with urlopen(f"http://{daemon.http}{PATHS[method].format(particle=HUBS[method])}") as reply:
-        return reply.read()
+    return daemon.get(PATHS[method].format(particle=HUBS[method]))[1]
 
 
 def show(label, times):

@@ -13,7 +13,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.request import urlopen
 
 import numpy as np
 
@@ -87,8 +86,7 @@ def reads(ranking, daemon):
     client, server = daemon.client, ("--server", daemon.address)
 
     def page(path):
-        with urlopen(f"http://{daemon.http}/page/{path}") as reply:
-            return json.load(reply)
+        return json.loads(daemon.get(f"/page/{path}")[1])
 
     best = compare(
         "the best 15",

@@ -8,6 +8,9 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from functools import cache
+from urllib.error import HTTPError
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 import psutil
 
@@ -16,6 +19,21 @@ from rankd.chain.report import audit_document, fetch_audit
 from rankd.client import Client
 
 RANKD = (sys.executable, "-m", "rankd")
+
+
+def get(url, context=None, **headers):
+    """The status and the text of a page, asked for through no proxy."""
+    try:
+        reply = _opener(context).open(Request(url, headers=headers), timeout=60)
+    except HTTPError as error:
+        reply = error
+    with reply:
+        return reply.status, reply.read().decode()
+
+
+@cache
+def _opener(context):
+    return build_opener(ProxyHandler({}), HTTPSHandler(context=context))
 
 
 class Daemon:
@@ -51,6 +69,12 @@ class Daemon:
             self.client.close()
         self.process.stdout.close()
         self._errors.close()
+
+    def get(self, path, **headers):
+        return get(f"http://{self.http}{path}", **headers)
+
+    def metric(self, name):
+        return float(self.get("/metrics")[1].partition(f"\nrankd_{name} ")[2].split()[0])
 
     def family(self):
         """The daemon's processes, the one started here first."""

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pytest
 
 from rankd.cluster import launch
 from rankd.errors import BackendError
+from tests.serving import until
 
 ROOT = Path(__file__).resolve().parents[1]
 RANKD = [sys.executable, "-m", "rankd"]
@@ -71,10 +71,10 @@ def iterating(*command, shards, **settings):
     job = psutil.Popen(list(map(str, command)), text=True, env=environment(**settings), **pipes)
     family = []
     try:
-        wait_until(lambda: len(_working_shards(job)) == shards)
+        until(lambda: len(_working_shards(job)) == shards)
         family = job.children(recursive=True)
         yield job, _working_shards(job)
-        wait_until(lambda: not any(map(alive, family)), 10)
+        until(lambda: not any(map(alive, family)), 10)
     finally:
         for process in [*family, job]:
             with suppress(psutil.NoSuchProcess):
@@ -97,10 +97,3 @@ def alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
-
-
-def wait_until(holds, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not holds():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)

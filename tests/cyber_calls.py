@@ -2,8 +2,6 @@
 
 import json
 from hashlib import sha256
-from urllib.error import HTTPError
-from urllib.request import urlopen
 
 import base58
 import bech32
@@ -61,9 +59,5 @@ def refusal(daemon, name, **fields):
 def rest(daemon, path):
     """The status and the document. A path that does not start with / is of the rank service."""
     path = path if path.startswith("/") else f"/cyber/rank/v1beta1/{path}"
-    try:
-        with urlopen(f"http://{daemon.http}{path}") as reply:
-            return reply.status, json.load(reply)
-    except HTTPError as error:
-        with error:
-            return error.code, json.load(error)
+    status, text = daemon.get(path)
+    return status, json.loads(text)

@@ -1,8 +1,5 @@
 """What the follower's tests share."""
 
-import urllib.error
-import urllib.request
-
 from tests.serving import until
 from tests.standin import Chain
 
@@ -61,15 +58,3 @@ def assert_agrees(follower, chain, since=0):
 
 def logged(follower, event):
     return [line for line in follower.events() if line["event"] == event]
-
-
-def get(follower, path):
-    """The status and the text of a page."""
-    try:
-        reply = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://{follower.http}{path}", timeout=60
-        )
-    except urllib.error.HTTPError as error:
-        reply = error
-    with reply:
-        return reply.status, reply.read().decode()

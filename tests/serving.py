@@ -21,13 +21,12 @@ def refused(status, cause):
     assert caught.value.status == status
 
 
-def until(condition):
+def until(condition, seconds=120):
     """For what has no event to wait on. The limit only keeps a broken run from hanging."""
-    for _ in range(6000):
-        if condition():
-            return
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
-    pytest.fail("it never happened")
 
 
 def run(*arguments, **options):

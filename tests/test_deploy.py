@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from scripts.daemons import Follower
-from tests.following import caught_up, get, linked_chain
+from tests.following import caught_up, linked_chain
 from tests.standin_rpc import Node
 
 ROOT = Path(__file__).parents[1]
@@ -48,7 +48,7 @@ def test_a_follower_has_every_metric_that_is_watched(tmp_path):
     chain = linked_chain()
     with Node(chain) as node, Follower(tmp_path, node.url, "--http", "127.0.0.1:0") as follower:
         caught_up(follower, chain)
-        served = re.findall(r"^\w+", get(follower, "/metrics")[1], re.MULTILINE)
+        served = re.findall(r"^\w+", follower.get("/metrics")[1], re.MULTILINE)
     assert set(re.findall(r"\b(?:rankd|process)_\w+", watched)) - set(served) == set()
 
 

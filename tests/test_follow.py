@@ -18,7 +18,6 @@ from tests.following import (
     PEOPLE,
     assert_agrees,
     caught_up,
-    get,
     linked_chain,
     logged,
     new_chain,
@@ -128,7 +127,7 @@ def test_verdicts_reach_the_command_the_metrics_and_the_log(tmp_path):
         assert "1 count-only, 2 mismatch, 1 match, 1 pending" in text
         loud = [line["height"] for line in logged(follower, "audit") if line["level"] == "error"]
         assert loud == [15, 25, 30]
-        metrics = get(follower, "/metrics")[1].splitlines()
+        metrics = follower.get("/metrics")[1].splitlines()
         assert 'rankd_audit_windows_total{verdict="mismatch"} 3.0' in metrics
         assert {"rankd_chain_height 40.0", "rankd_audit_mismatch 0.0"} <= {*metrics}
 
@@ -151,7 +150,7 @@ def test_what_no_event_shows_is_ranked_again(tmp_path):
 
 def test_queries_are_answered_from_the_result_in_effect(tmp_path):
     def rank(name):
-        return int(json.loads(get(follower, f"/cyber/rank/v1beta1/rank/rank/Qm{name}")[1])["rank"])
+        return int(json.loads(follower.get(f"/cyber/rank/v1beta1/rank/rank/Qm{name}")[1])["rank"])
 
     chain = linked_chain(3)
     names = "QmPcfxEfW317u3bbz8MbEhjoMZ5HMFsx5TbsEHWPd1kLLw", "Qma"
@@ -168,7 +167,7 @@ def test_queries_are_answered_from_the_result_in_effect(tmp_path):
             caught_up(follower, chain)
             before, after = (one.values[5] for one in chain.frozen().values())
             assert rank(names[0][2:]) == before != after
-            stats = json.loads(get(follower, "/cyber/graph/v1beta1/graph_stats")[1])
+            stats = json.loads(follower.get("/cyber/graph/v1beta1/graph_stats")[1])
             assert stats == {"cyberlinks": "11", "particles": "6"}
             chain.until(20)
             caught_up(follower, chain)

@@ -17,7 +17,6 @@ from tests.following import (
     DAN,
     assert_agrees,
     caught_up,
-    get,
     linked_chain,
     logged,
     pairs,
@@ -71,7 +70,7 @@ def test_the_node_goes_away_and_comes_back_rolled_back(tmp_path):
 
             chain.roll_back(19)
             troubled(follower, "the node is at height 19: waiting for 22")
-            assert (get(follower, "/readyz")[0], get(follower, STATS)[0]) == (503, 503)
+            assert (follower.get("/readyz")[0], follower.get(STATS)[0]) == (503, 503)
             with serving.refused("FAILED_PRECONDITION", "not current"):
                 follower.client.top()
             assert follower.client.top(window=3).entries
@@ -150,7 +149,7 @@ def test_it_stops_with_the_cause_and_is_not_ready(tmp_path, fault, cause):
     chain = linked_chain()
     with Node(chain) as node, Follower(tmp_path, node.url, *HTTP) as follower:
         caught_up(follower, chain)
-        assert json.loads(get(follower, STATS)[1])["particles"] == "5"
+        assert json.loads(follower.get(STATS)[1])["particles"] == "5"
         with node.lock:
             chain.block(begin=[silent(chain.link(DAN, *pairs("az")))] * (fault == "silent link"))
             chain.until(16)
@@ -159,8 +158,8 @@ def test_it_stops_with_the_cause_and_is_not_ready(tmp_path, fault, cause):
             node.discards = fault == "no results"
         assert cause in troubled(follower, "has stopped")
         assert follower.audit()["height"] == 10
-        assert (get(follower, "/readyz")[0], get(follower, STATS)[0]) == (503, 503)
-        assert "rankd_chain_stopped 1.0" in get(follower, "/metrics")[1]
+        assert (follower.get("/readyz")[0], follower.get(STATS)[0]) == (503, 503)
+        assert "rankd_chain_stopped 1.0" in follower.get("/metrics")[1]
         assert cause in logged(follower, "stopped following")[0]["cause"]
         assert follower.stop() == 0
 

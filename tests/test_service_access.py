@@ -3,8 +3,6 @@
 import ssl
 import subprocess
 from base64 import b64encode
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
 
 import grpc
 import pytest
@@ -15,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rankd import InputError
 from rankd.client import Client
 from rankd.service.access import Access, Address, read_token
-from scripts.daemons import Daemon
+from scripts.daemons import Daemon, get
 from tests.serving import chain, refusal, refused, until
 
 TOKEN = "a token for tests alone"
@@ -36,15 +34,6 @@ def keys(tmp_path_factory):
 
 def tls(keys):
     return "--tls-cert", keys / "server.pem", "--tls-key", keys / "server.key"
-
-
-def get(url, context=None, **headers):
-    try:
-        with urlopen(Request(url, headers=headers), context=context) as page:
-            return page.status, page.read().decode()
-    except HTTPError as error:
-        with error:
-            return error.code, error.read().decode()
 
 
 def health(channel):

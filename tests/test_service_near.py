@@ -3,7 +3,6 @@
 import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -20,11 +19,6 @@ from tests.serving import chain, refused, until
 
 PARTICLES = 700
 HTTP = "--http", "127.0.0.1:0"
-
-
-def open_queries(daemon):
-    with urlopen(f"http://{daemon.http}/metrics") as page:
-        return next(float(line.split()[1]) for line in page if line.startswith(b"rankd_queries "))
 
 
 def listed(near):
@@ -89,19 +83,19 @@ def test_windows_overtake_an_endless_query_and_those_behind_it_share_a_batch(tmp
         request = pb.GetNearRequest(seeds=[{"particle": "a"}]).SerializeToString()
         call = client.connection.channel.unary_unary("/rankd.v1.Rankd/GetNear")
         stuck = call.future(request)
-        until(lambda: open_queries(daemon) == 1)
+        until(lambda: daemon.metric("queries") == 1)
         for number in 2, 3:
             client.write(Batch().add_links(["a"], ["a"]))
             assert client.close_window().head.number == number
         behind = [pool.submit(client.near, ["a", "b"]) for _ in range(5)]
-        until(lambda: open_queries(daemon) == 6)
+        until(lambda: daemon.metric("queries") == 6)
         assert not stuck.done()
         stuck.cancel()
         for near in (future.result() for future in behind):
             assert (near.window.number, near.batch) == (3, 5)
             assert listed(near) == [(0, 0.5), (1, 0.5)]
         stuck = call.future(request)
-        until(lambda: open_queries(daemon) == 1)
+        until(lambda: daemon.metric("queries") == 1)
         assert daemon.stop() == 0
         assert stuck.code().name == "UNAVAILABLE"
 

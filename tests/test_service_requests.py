@@ -6,7 +6,6 @@ import random
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
-from urllib.request import urlopen
 
 import grpc
 import pytest
@@ -58,11 +57,6 @@ def send(daemon, method, *messages):
     except grpc.RpcError as error:
         return error.code().name, error.details()
     return "OK", ""
-
-
-def metric(daemon, name):
-    with urlopen(f"http://{daemon.http}/metrics") as page:
-        return float(page.read().decode().partition(f"\nrankd_{name} ")[2].split()[0])
 
 
 def columns(sources, **rest):
@@ -128,26 +122,26 @@ def test_open_writes_are_limited_hold_up_nobody_and_vanish_when_cut(daemon, unch
     calls = [daemon.channel.stream_unary(write).future(iter(feed.get, None)) for feed in feeds]
     for feed in feeds:
         feed.put(change)
-    until(lambda: metric(daemon, "queued_bytes") == limits.WRITES * len(change))
+    until(lambda: daemon.metric("queued_bytes") == limits.WRITES * len(change))
     with refused("RESOURCE_EXHAUSTED", "writes at a time"):
         unchanged.write(chain("x", "y"))
     assert unchanged.value("a").number == 0
     for call, feed in zip(calls, feeds, strict=True):
         call.cancel()
         feed.put(None)
-    until(lambda: metric(daemon, "queued_bytes") == 0)
+    until(lambda: daemon.metric("queued_bytes") == 0)
 
 
 def test_subscribers_are_limited_and_deaf_ones_hold_up_nobody(daemon):
     with grpc.insecure_channel(daemon.address, [("grpc.http2.lookahead_bytes", 1024)]) as channel:
         deaf = [channel.unary_stream(PATH + "Subscribe")(b"") for _ in range(limits.SUBSCRIBERS)]
-        until(lambda: metric(daemon, "subscribers") == len(deaf))
+        until(lambda: daemon.metric("subscribers") == len(deaf))
         with refused("RESOURCE_EXHAUSTED", "subscribers"):
             next(daemon.client.subscribe(after=0))
         for turn in range(20):
             sequence = daemon.client.write(chain("a", f"unheard {turn}")).sequence
             assert daemon.client.close_window().head.sequence == sequence
-    until(lambda: metric(daemon, "subscribers") == 0)
+    until(lambda: daemon.metric("subscribers") == 0)
 
 
 def test_a_batch_counts_once_however_it_is_retried(daemon):
