@@ -119,6 +119,12 @@ def test_json_is_clean_on_the_terminal_that_open_mpi_gives():
     assert json.loads(shown)["algorithm"] == "pagerank"
 
 
+def test_it_ranks_where_no_folder_can_keep_kernels():
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    done = run(*RANKD, "rank", EXAMPLE, "--backend", "cpu", **nowhere)
+    assert done.returncode == 0 and "set NUMBA_CACHE_DIR" in done.stderr
+
+
 INTERRUPTED_AS_A_WORKER_STARTS = """
 import signal, threading
 from rankd.cli import main
