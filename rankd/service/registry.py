@@ -26,8 +26,6 @@ class Registry(Names):
         offsets = column.offsets[start : stop + 1]
         return column.codes[offsets[0] : offsets[-1]], offsets - offsets[0]
 
-    text = Names.name
-
     def expect(self, names: int) -> None:
         """Makes room for so many more at once, rather than by repeated doubling."""
         with self._lock:
