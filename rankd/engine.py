@@ -30,6 +30,7 @@ from rankd.rank.walk import Walk
 from rankd.window import ShardReport, Window
 
 NOTHING = np.empty(0, np.uint32)
+BRIEF = 0.002  # seconds. A shorter phase's last kernels may run on, and count towards the next
 
 
 class Engine:
@@ -150,10 +151,11 @@ class Engine:
                     solution = pagerank.solve(solver, settings, progress, seeds)
                 else:
                     solution = solver.solve(settings, progress)
-            if not hash_now:
-                return self._publish(solution, None)
-            with self._phase("merkle"):
-                tree = Tree(self.backend, self.cluster, solution.values, self._graph.owned)
+            tree = None
+            if hash_now:
+                with self._phase("merkle"):
+                    tree = Tree(self.backend, self.cluster, solution.values, self._graph.owned)
+            self.backend.wait()
         return self._publish(solution, tree)
 
     def personalized(
@@ -260,10 +262,12 @@ class Engine:
         self._solver = None
         with self.backend.active(), self._phase("build"):
             yield
+            self.backend.wait()
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.backend.wait()
+        if time.perf_counter() - start > BRIEF:
+            self.backend.wait()
         self._seconds[name] += time.perf_counter() - start

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 
 import rankd.graph.resident
+import rankd.rank.queries
 import rankd.window
 from rankd import Engine, InputError, Settings
 from rankd.cluster import start, wire
@@ -144,6 +145,7 @@ def refusals_reach_every_shard(new):
 
 def main(backends, transport):
     rankd.graph.resident.CHUNK, rankd.window.PIECE, wire.LARGEST_MESSAGE = 9000, 5000, 20_000
+    rankd.rank.queries.NARROWEST_ON_CPU = 2
     with start.join(transport) as cluster:
         assert type(cluster) is not Cluster
         backend = backends[cluster.shard % len(backends)]

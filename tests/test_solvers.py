@@ -1,6 +1,7 @@
 """FGMRES, the choice of solver, and batches of personalised queries."""
 
 from fractions import Fraction
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -113,7 +114,8 @@ def test_a_basis_that_does_not_fit_is_refused(gpu_memory):
 
 
 def check_batch(engine, seed_sets, top, asked):
-    answers = engine.personalized(seed_sets, top, asked)
+    with patch("rankd.rank.queries.NARROWEST_ON_CPU", 2):
+        answers = engine.personalized(seed_sets, top, asked)
     for answer, seeds in zip(answers, seed_sets, strict=True):
         window = engine.rank(asked, seeds)
         numbers, values = window.top(top)

@@ -27,6 +27,7 @@ class Plan:
     def __init__(self, graph: Graph, lonely_are_constant: bool, many_steps: bool) -> None:
         self.backend, self.cluster = graph.backend, graph.cluster
         self.particles, self.owned, self._csr = graph.particles, graph.owned, graph.csr
+        self.all_gpus = all(self.cluster.share(self.backend.name == "cuda"))
         sparse = graph.csr.links < SPARSE * graph.csr.rows
         order, self.slots, sizes = self._grouped(unread_last=many_steps and sparse)
         self.lonely = int(sizes[-1])

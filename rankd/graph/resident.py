@@ -1,5 +1,6 @@
 """The graph that stays on the devices between windows. Each shard owns a range of rows."""
 
+import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,6 +62,12 @@ class Graph:
     @property
     def owned(self) -> range:
         return range(*self.bounds[self.cluster.shard : self.cluster.shard + 2].tolist())
+
+    def frozen(self) -> "Graph":
+        """The settled graph as it stands. Later changes leave it alone."""
+        twin = copy.copy(self)
+        twin._waiting = []
+        return twin
 
     def grow(self, particles: int, neurons: int = 0) -> None:
         """New particles go to the last shard, until the next balancing."""

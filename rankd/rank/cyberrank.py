@@ -14,6 +14,7 @@ from rankd.rank.settings import FAR, Progress, Settings, Solution
 
 TOLERANCE = 1e-3
 SCALE = 1e15
+FEW_LINKS = 1 << 22  # a step over these takes a GPU no longer than a wait for the host
 
 
 class Cyberrank:
@@ -23,7 +24,7 @@ class Cyberrank:
         shares, spent = self._shares(stakes, counted if degrees is None else degrees, counted)
         self.plan = Plan(graph, lonely_are_constant=True, many_steps=False)
         self._lonely = sum(graph.cluster.share(self.plan.lonely))
-        self._all_gpus = all(graph.cluster.share(graph.backend.name == "cuda"))
+        self._cheap = graph.cluster.shards == 1 and graph.csr.links <= FEW_LINKS
         columns = self.plan.boundary.columns()
         if float(spent) >= 2.0**63:
             self._refuse_overflow(columns, shares)
@@ -45,7 +46,10 @@ class Cyberrank:
             return plan.sweep(rank, lambda rows: rows.cyberrank_step(rank, new, d, corrected), max)
 
         steps = self._iterate(start, settings, progress)
-        values = self._backend.take((vectors[steps % 2] * SCALE).astype(np.uint64), plan.slots)
+        values = self._backend.xp.empty(len(plan.slots), np.uint64)
+        self._backend.each(
+            "whole_ranks", len(values), vectors[steps % 2], plan.slots, SCALE, values
+        )
         return Solution(values, iterations=steps, products=steps)
 
     def _iterate(
@@ -53,16 +57,16 @@ class Cyberrank:
     ) -> int:
         """Steps until the change is within the tolerance, and gives the number of steps.
 
-        Far from the end, GPUs get the next step before the last one's change is known, so that
-        they never wait for the host. A step too many writes only to the vector not published.
+        GPUs get the next step before the last one's change is known, if it is cheap or likely to be
+        needed. A step too many writes only to the vector not published.
         """
         fixed = settings.iterations is not None
         tolerance = -math.inf if fixed else settings.tolerance or TOLERANCE
         change, ahead = 0.0, None
         for step in range(settings.limit):
             totals = ahead or start(step)
-            far = change > FAR * tolerance and step + 1 < settings.limit
-            ahead = start(step + 1) if far and self._all_gpus else None
+            worth_it = (self._cheap or change > FAR * tolerance) and step + 1 < settings.limit
+            ahead = start(step + 1) if worth_it and self.plan.all_gpus else None
             change = float(np.uint64(totals()[0]).view(np.float64))
             progress(step + 1, change)
             if change <= tolerance:

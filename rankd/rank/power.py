@@ -54,7 +54,7 @@ class Power:
             rank, walk.out, teleport, damping, lonely_out=walk.lonely_out
         )
         self._ahead: Totals | None = None
-        if plan.backend.name == "cuda" and plan.cluster.shards == 1:
+        if plan.all_gpus and plan.cluster.shards == 1:
             self._chain_steps()
         self.product.load(rank, walk.even)
 

@@ -20,6 +20,8 @@ from rankd.rank.settings import Progress, Settings, check_top, quiet
 from rankd.rank.walk import FIXED_ONE, Walk, joined
 from rankd.rank.watch import Watch
 
+NARROWEST_ON_CPU = 24  # a batch of fewer queries takes longer than they do in turn
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -42,12 +44,17 @@ def answer(
     with walk.plan.backend.active():
         walk = walk.unfolded()
         teleports = [_teleport(walk, seeds, place) for place, seeds in enumerate(queries)]
-        for first in range(0, len(queries), BATCH):
-            batch = teleports[first : first + BATCH]
+        for batch in _batches(teleports, 2 if walk.plan.all_gpus else NARROWEST_ON_CPU):
             watches = [Watch(settings, progress) for _ in batch]
             iterate = _iterate_together if len(batch) > 1 else _iterate_alone
             answers += _best(walk, iterate(walk, batch, watches, settings.damping), top, watches)
     return answers
+
+
+def _batches(teleports: list[Seeds], narrowest: int) -> Iterator[list[Seeds]]:
+    for first in range(0, len(teleports), BATCH):
+        batch = teleports[first : first + BATCH]
+        yield from [batch] if len(batch) >= narrowest else ([seeds] for seeds in batch)
 
 
 def _teleport(walk: Walk, seeds: Seeds, place: int) -> Seeds:

@@ -5,7 +5,6 @@ of many graphs. Unless links have weights, those with equally many out-links hav
 So a walk can be folded: the lonely particles get no rows, and one slot for each out-degree.
 """
 
-import copy
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +25,7 @@ class Walk:
     """It never changes, so solvers may share it."""
 
     def __init__(self, graph: Graph, may_fold: bool) -> None:
-        self._graph = copy.copy(graph)  # as it stands
+        self._graph = graph.frozen()
         self._step_error, lonely = _survey(graph)
         folded = may_fold and graph.csr.tags is None and lonely > WORTH_FOLDING * graph.particles
         self.plan = Plan(graph, lonely_are_constant=folded, many_steps=True)
@@ -85,7 +84,8 @@ class Walk:
         backend.each("mark", len(degrees), degrees, seen)
         distinct = xp.flatnonzero(seen)
         places = xp.cumsum(seen, dtype=np.uint32)
-        backend.each("fold_columns", len(columns), columns, self.plan.live, degrees, places)
+        if len(degrees):
+            backend.each("fold_columns", len(columns), columns, self.plan.live, degrees, places)
         self.lonely_out = xp.where(distinct == 0, np.inf, distinct)
 
     def _count_zeros(self, array: Array) -> int:

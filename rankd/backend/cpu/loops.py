@@ -148,8 +148,8 @@ def fold_columns(
 ) -> None:
     """Sends each lonely source to its degree's slot. `counts` are of the degrees up to each."""
     for k in range(u64(start), u64(stop)):
-        if columns[k] >= live:
-            columns[k] = live + counts[degrees[u64(columns[k] - live)]] - 1
+        folded = live + counts[degrees[u64(max(columns[k] - live, 0))]] - 1  # with no branch
+        columns[k] = folded if columns[k] >= live else columns[k]
 
 
 @kernel
@@ -160,6 +160,16 @@ def share_stakes(
     for k in range(u64(start), u64(stop)):
         shares[k] = stakes[k] // degrees[k] if degrees[k] else u64(0)
         spent[k] = np.float64(shares[k]) * np.float64(links[k])
+
+
+@kernel
+def whole_ranks(
+    start: int, stop: int, ranks: Array, slots: Array, scale: float, values: Array
+) -> None:
+    """`take` of the ranks, scaled and truncated."""
+    last = u64(len(ranks) - 1)
+    for k in range(u64(start), u64(stop)):
+        values[k] = u64(ranks[min(u64(slots[k]), last)] * scale)
 
 
 @kernel

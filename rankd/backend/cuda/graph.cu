@@ -113,6 +113,11 @@ KERNEL share_stakes(i64 count, Span<u64> stakes, Span<u64> degrees, Span<u64> li
     }
 }
 
+KERNEL whole_ranks(i64 count, Span<double> ranks, Span<u32> slots, double scale, Span<u64> values) {
+    Stretch items(count);
+    FOR_EACH(k, items) values[k] = ranks[min((i64)slots[k], ranks.size - 1)] * scale;
+}
+
 KERNEL classify_rows(i64 count, Span<i64> offsets, Span<u32> kinds) {
     Stretch rows(count);
     FOR_EACH(row, rows) {

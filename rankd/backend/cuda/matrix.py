@@ -114,10 +114,10 @@ class _Reports:
     """Kernels write a step's totals straight to the host, to two mailboxes in turn."""
 
     def __init__(self) -> None:
+        self._read_last: Totals = list
         self.totals = cupy.zeros(TOTALS, np.uint64)
         self._mailboxes = cycle([self._mailbox(), self._mailbox()])
         self.coming, self._words, self._arrived = next(self._mailboxes)
-        self._read_last: Totals = list
 
     def sent(self) -> Totals:
         """Call it after launching the kernel that was given `coming`."""
@@ -135,6 +135,10 @@ class _Reports:
         self._read_last = read
         self.coming, self._words, self._arrived = next(self._mailboxes)
         return read
+
+    def __del__(self) -> None:
+        """A step that nobody waited for must not write to memory that has a new owner."""
+        self._read_last()
 
     def _mailbox(self) -> tuple[bytes, Array, cupy.cuda.Event]:
         memory = cupy.cuda.alloc_pinned_memory(self.totals.nbytes)

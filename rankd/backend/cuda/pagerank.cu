@@ -10,6 +10,7 @@
 // far along their rows they lie, and a large vector's narrow slices are summed in two halves.
 
 constexpr int STEP_WARPS = PAGERANK_THREADS / WARP;
+constexpr int NEIGHBOURS = 8;  // slices that stay together: on the web, they read the same values
 
 // As base.Chain.
 struct Chain {
@@ -60,15 +61,18 @@ INLINE u32 place_of(u32 task, u32 count) {
     return (turn / stretch * gridDim.x + task % gridDim.x) * stretch + turn % stretch;
 }
 
-// Tasks go to the blocks in turn, and each block's to whichever warp is free. `taken` is the
-// block's count of them, and starts at one a warp. A warp looks up its next task before it works.
-template <class LookUp, class Work>
+// Tasks go to the blocks in turn, TOGETHER at a time, and each block's to whichever warp is free.
+// `taken` is the block's count of them, and starts at one a warp. A warp looks up its next task
+// before it works.
+template <int TOGETHER, class LookUp, class Work>
 INLINE void for_each_task(u32& taken, u32 count, LookUp look_up, Work work) {
-    u32 task = warp_id() * gridDim.x + blockIdx.x;
+    auto task_at = [](u32 turn) {
+        return (turn / TOGETHER * gridDim.x + blockIdx.x) * TOGETHER + turn % TOGETHER;
+    };
+    u32 task = task_at(warp_id());
     if (task >= count) return;
     for (auto found = look_up(task); task < count;) {
-        u32 turn = lane_id() == 0 ? atomicAdd(&taken, 1) : 0;
-        u32 next = __shfl_sync(WHOLE_WARP, turn, 0) * gridDim.x + blockIdx.x;
+        u32 next = task_at(__shfl_sync(WHOLE_WARP, lane_id() == 0 ? atomicAdd(&taken, 1) : 0, 0));
         auto coming = look_up(min(next, count - 1));
         work(task, found);
         task = next, found = coming;
@@ -123,7 +127,7 @@ struct Stepper {
     INLINE void bands(u32& taken) {
         u32 count = m.band_count();
         auto look_up = [&](u32 task) { return (u32)schedule.band_order[place_of(task, count)]; };
-        for_each_task(taken, count, look_up, [&](u32, i64 band) {
+        for_each_task<1>(taken, count, look_up, [&](u32, i64 band) {
             auto [unit, lists] = m.bands[band];
             i64 first = m.first_band(unit), end = m.first_band(unit + 1);
             i64 line = m.lines[unit] + (band - first) * RUN;
@@ -144,7 +148,7 @@ struct Stepper {
             i64 slice = m.wide_slices + task;
             return longlong2{m.first_line(slice), m.first_line(slice + 1)};
         };
-        for_each_task(taken, count, look_up, [&](u32 task, longlong2 lines) {
+        for_each_task<NEIGHBOURS>(taken, count, look_up, [&](u32 task, longlong2 lines) {
             i64 row = m.row(m.wide_slices + task);
             if (row < m.rows) work(task, row, lines.x, (int)(lines.y - lines.x));
         });
