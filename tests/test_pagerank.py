@@ -28,6 +28,10 @@ def solve(backend, problem, settings):
     return engine.rank(settings, seeds and (np.arange(particles), seeds))
 
 
+def facts(window):
+    return window.values().tolist(), window.bound, window.products, window.solver
+
+
 def distance(values, exact):
     return sum(abs(Fraction(value) - answer) for value, answer in zip(values, exact, strict=True))
 
@@ -97,6 +101,18 @@ def test_one_root_for_any_threads_order_and_batching(backend, name, weighted, mo
         assert (window.root, window.bound) == (expected.root, expected.bound)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("processors", [1, 3])
+def test_a_gpu_that_the_graph_outgrows_gives_the_same_bits(gpu, monkeypatch, processors, weighted):
+    """Its blocks sweep through many bands, and sum narrow rows in halves."""
+    graph = workloads.generate("rmat-14")
+    links = graph["from"], graph["to"], graph["neuron"] / 7 if weighted else None
+    small = {"MultiProcessorCount": processors, "L2CacheSize": 0}
+    monkeypatch.setattr("rankd.backend.cuda.matrix.attribute", small.get)
+    ours, theirs = (graphs.pagerank_engine(name, 0, *links).rank() for name in ("cuda", "cpu"))
+    assert facts(ours) == facts(theirs)
+
+
 def test_long_rows_have_the_bits_of_the_reference(backend):
     graph = workloads.generate("hubs-30k")
     sources, targets, weights = graph["from"] % 3000, graph["to"] % 40, graph["neuron"] / 7
@@ -114,10 +130,6 @@ def test_weights_of_one_are_the_same_as_none(backend):
     mixed.add_links(sources[99:500], targets[99:500], weights=np.ones(401))
     mixed.add_links(sources[500:], targets[500:])
     assert mixed.rank().root == plain.root
-
-
-def facts(window):
-    return window.values().tolist(), window.bound, window.products, window.solver
 
 
 @given(graphs.graphs(st.just(1.0), 40), st.sampled_from([0.3, 0.6]))

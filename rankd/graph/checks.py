@@ -11,7 +11,7 @@ from rankd.errors import InputError
 from rankd.graph.input import MAX_PARTICLES, Array
 
 MAX_U64 = 2**64 - 1
-MANY = 1 << 22  # numbers that are worth several threads
+MANY = 1 << 19  # numbers that are worth a thread
 
 
 def numbers(values: Any, what: str) -> tuple[Array, int]:
@@ -66,9 +66,10 @@ def _whole(values: Any, what: str, limit: int) -> tuple[Array, int]:
 def _extreme(choose: Callable[[Iterable[int]], int], array: Array) -> int:
     """The `min` or `max`. One core would take longer over a large host array than its upload."""
     of = methodcaller(choose.__name__)
-    if len(array) < MANY or not isinstance(array, np.ndarray):
+    if len(array) < 2 * MANY or not isinstance(array, np.ndarray):
         return int(of(array))
-    return choose(map(int, threads.run(of, np.array_split(array, threads.count()))))
+    pieces = np.array_split(array, min(len(array) // MANY, threads.count()))
+    return choose(map(int, threads.run(of, pieces)))
 
 
 def _column(values: Any, what: str) -> Array:

@@ -68,6 +68,8 @@ class Plan:
 
         Rows that read no other shard are worked on while the boundary of `vector` arrives.
         """
+        if self.cluster.shards == 1 and self._inner:
+            return step(self._inner[0])
         with self.boundary.refreshing(vector):
             started = list(map(step, self._inner))
         started += map(step, self._edge)

@@ -46,8 +46,9 @@ class CpuMatrix(Matrix):
     def pagerank_step(
         self, flow: Array, new: Array, state: PageRankState, jump: float | None
     ) -> Totals:
+        assert jump is not None, "only GPUs chain their steps"
         if state.lonely_out is not None:
-            new[-1 - len(state.lonely_out) : -1] = jump / state.lonely_out
+            np.divide(jump, state.lonely_out, out=new[-1 - len(state.lonely_out) : -1])
         matrix = self._starts, self._columns, self._weights
         own = [
             None if vector is None else vector[self._slots]
@@ -73,7 +74,7 @@ class CpuMatrix(Matrix):
 
 
 def _added(parts: Sequence[Sequence[Array]]) -> Totals:
-    return lambda: list(map(sum, zip(*parts, strict=True)))
+    return lambda: list(map(sum, zip(*parts, strict=True)) if parts[1:] else parts[0])
 
 
 @kernel

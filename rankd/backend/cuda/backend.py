@@ -18,8 +18,7 @@ from rankd.errors import BackendError
 from rankd.graph.input import Array
 
 GROUPING_BLOCKS = 4  # a processor: each adds a count for every kind
-RESIDENT_BLOCKS = 8  # that a processor runs at once. No more, if a block has much to set up
-LONG_LOOP = 1 << 24  # items, beside which any block's setting up is brief
+CACHING_BLOCKS = 8  # a processor, for loops whose blocks each keep a table in shared memory
 
 
 class CudaBackend(Backend):
@@ -107,8 +106,7 @@ class CudaBackend(Backend):
         cupy.cuda.get_current_stream().synchronize()
 
     def each(self, kernel: str, count: int, *arguments: Any) -> None:
-        blocks = loop_blocks(count) if count > LONG_LOOP else loop_blocks(count, RESIDENT_BLOCKS)
-        launch("loops", kernel, blocks, count, *arguments)
+        launch("loops", kernel, loop_blocks(count), count, *arguments)
 
     def sort(self, keys: Array) -> None:
         keys.sort()
@@ -162,4 +160,4 @@ def _try_device(device: int) -> tuple[str, str]:
 
 
 def _with_tables(kernel: str, count: int, *arguments: Any) -> None:
-    launch("loops", kernel, loop_blocks(count, RESIDENT_BLOCKS), count, *arguments)
+    launch("loops", kernel, loop_blocks(count, CACHING_BLOCKS), count, *arguments)

@@ -9,8 +9,6 @@ struct CyberrankStep {
     double* next;
     double damping, corrected;
 
-    INLINE double operator()(u32 slot) const { return __ldg(rank + slot); }
-
     // Stores a row's new rank, and gives the bits of its change, which order as the change does.
     INLINE u64 finish(i64 slot, double sum) const {
         double value = sum * damping + corrected;
@@ -37,7 +35,7 @@ INLINE u64 wide_slice(const Matrix& m, const CyberrankStep& step, i64 slice) {
     i64 line = m.first_line(slice) + warp_id() * BATCH;
     for (int left = m.width(slice); left > 0; left -= RUN, line += RUN) {
         double terms[BATCH];
-        load_terms(m, step, line, left - warp_id() * BATCH, terms);
+        load_terms(m, step.rank, line, left - warp_id() * BATCH, terms);
         relay(sums, terms, left);
     }
     if (warp_id() > 0 || m.row(slice) >= m.rows) return 0;
@@ -161,7 +159,7 @@ INLINE u64 hub_slice(const Matrix& m, const CyberrankStep& step, const Hubs& hub
     auto [hub, lists] = m.bands[ticket];
     i64 slice = ticket, first = m.first_band(hub), start = 0;
     double terms[BATCH];
-    load_terms(m, step, slice * RUN + warp_id() * BATCH, lane < lists ? BATCH : 0, terms);
+    load_terms(m, step.rank, slice * RUN + warp_id() * BATCH, lane < lists ? BATCH : 0, terms);
     rough[warp_id()][lane] = add_batch(0, terms);
     __syncthreads();
     if (warp_id() == 0) {
@@ -198,7 +196,7 @@ cyberrank_step(Matrix m, CyberrankStep step, Hubs hubs, Span<u64> totals) {
     } else {
         FOR_EACH_WARP(task, m.hub_slices + m.wide_slices, m.slices - m.wide_slices) {
             i64 slice = m.wide_slices + task;
-            double sum = sum_in_order(m, step, m.first_line(slice), m.width(slice));
+            double sum = sum_in_order(m, step.rank, m.first_line(slice), m.width(slice));
             if (m.row(slice) >= m.rows) continue;
             change = max(change, step.finish(m.first_slot + m.row(slice), sum));
         }

@@ -7,7 +7,9 @@ KERNEL take(i64 count, Words table, Span<u32> index, Words taken) {
 
 KERNEL mark(i64 count, Words index, Span<bool> marks) {
     Stretch items(count);
-    FOR_EACH(k, items) marks[index[k]] = true;
+    FOR_EACH(k, items) {
+        if (!marks[index[k]]) marks[index[k]] = true;  // writes to one address queue up
+    }
 }
 
 KERNEL pack(i64 count, Span<u32> high, Span<u32> low, Span<u64> keys) {

@@ -22,24 +22,19 @@ def record(*fields: Any) -> bytes:
 
 
 def launch(
-    module: str,
-    name: str,
-    blocks: int,
-    *arguments: Any,
-    threads: int = source.THREADS,
-    shared: int = 0,
+    module: str, name: str, blocks: int, *arguments: Any, threads: int = source.THREADS
 ) -> None:
-    """Arrays and None travel as common.cuh's Span. `shared` is the bytes of dynamic memory.
+    """Arrays and None travel as common.cuh's Span.
 
-    A window is mostly launches, and the driver's own call is several times as quick as RawKernel's.
+    A window is mostly launches, and the driver's own call is quicker than RawKernel's.
     """
     if not blocks:
         return
     packed = array("Q", b"".join(map(_argument, arguments)))
     size = array("Q", [8 * len(packed)])
     extra = array("Q", [BUFFER_POINTER, _address(packed), BUFFER_SIZE, _address(size), END])
-    function, stream = _function(module, name, getDevice(), shared), get_current_stream().ptr
-    driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, 0, _address(extra))
+    function, stream = _function(module, name, getDevice()), get_current_stream().ptr
+    driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, 0, _address(extra))
 
 
 def blocks_for(items: int, per_block: int = source.THREADS) -> int:
@@ -79,11 +74,8 @@ def _attributes(device: int) -> dict[str, int]:
 
 
 @cache
-def _function(module: str, name: str, device: int, shared: int) -> int:
-    kernel = _module(module).get_function(name)
-    if shared > kernel.max_dynamic_shared_size_bytes:
-        kernel.max_dynamic_shared_size_bytes = shared
-    return int(kernel.kernel.ptr)
+def _function(module: str, name: str, device: int) -> int:
+    return int(_module(module).get_function(name).kernel.ptr)
 
 
 @cache

@@ -38,8 +38,9 @@ template <class T>
 INLINE T read_once(const T* address) { return __ldcs(address); }
 
 // This lane's terms on the lines from `line`. Those from the `count`th on are 0.
-template <bool WEIGHTED = true, class Read>
-INLINE void load_terms(const Matrix& m, Read read, i64 line, int count, double (&terms)[BATCH]) {
+template <bool WEIGHTED = true, class T>
+INLINE void load_terms(const Matrix& m, const T* vector, i64 line, int count,
+                       double (&terms)[BATCH]) {
     i64 first = line * WARP + lane_id();
     u32 columns[BATCH];
     double weights[BATCH];
@@ -55,7 +56,7 @@ INLINE void load_terms(const Matrix& m, Read read, i64 line, int count, double (
     for (u32 column : columns) all &= column;
     if (all == ~0u) __trap();
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) terms[i] = i < count ? read(columns[i]) : 0.0;
+    for (int i = 0; i < BATCH; i++) terms[i] = i < count ? __ldg(vector + columns[i]) : 0.0;
 #pragma unroll
     for (int i = 0; i < BATCH; i++) terms[i] *= weights[i];
 }
@@ -66,11 +67,11 @@ INLINE double add_batch(double sum, const double (&terms)[BATCH]) {
     return sum;
 }
 
-template <bool WEIGHTED = true, class Read>
-INLINE double sum_in_order(const Matrix& m, Read read, i64 line, int count, double sum = 0) {
+template <bool WEIGHTED = true, class T>
+INLINE double sum_in_order(const Matrix& m, const T* vector, i64 line, int count, double sum = 0) {
     for (int done = 0; done < count; done += BATCH) {
         double terms[BATCH];
-        load_terms<WEIGHTED>(m, read, line + done, count - done, terms);
+        load_terms<WEIGHTED>(m, vector, line + done, count - done, terms);
         sum = add_batch(sum, terms);
     }
     return sum;

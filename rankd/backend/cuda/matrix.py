@@ -2,26 +2,24 @@
 
 import math
 from functools import cached_property
-from itertools import cycle
 
 import cupy
 import numpy as np
 
 from rankd.backend.base import RUN, BatchState, Matrix, PageRankState, Rows, Totals
 from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks, record
+from rankd.backend.cuda.reports import TOTALS, Reports
 from rankd.backend.cuda.source import PAGERANK_THREADS, THREADS
 from rankd.graph.input import Array
 
 WARP = 32
 LEAP_WORDS = 3
-TOTALS = 4
 COLUMNS, WEIGHTS = 2, 3  # their places in the struct Matrix
 SHORTEST_HUB = 1024
 LINKS_PER_HUB_TERM = 16384  # a row summed term by term should end well before the others do
 SLICES_PER_WARP = 4  # narrow slices are too little work for a warp each
-SHORTEST_HALVED = 8
+SHORTEST_HALVED = 8  # of the rows that PageRank sums in two halves, if its vector is large
 WAVES = 4  # of blocks beside an exchange, which keeps some processors from starting theirs
-HOT_BYTES = 60 << 10  # of the vector in shared memory. More would starve the L1 cache
 
 
 class CudaMatrix(Matrix):
@@ -41,7 +39,7 @@ class CudaMatrix(Matrix):
         self._shape = count, hubs, self._hub_slices, self._wide, slices, rows.first_slot
         self._rows, self._cells, self._kind = rows, all_lines * WARP, "unweighted"
         self._arrange(COLUMNS, columns, most=spare, filler=spare)
-        self._reports, self._sign = _Reports(), 1.0
+        self._reports, self._sign = Reports(), 1.0
 
     def weigh(self, weights: Array) -> None:
         self._arrange(WEIGHTS, weights, most=-1, filler=0)
@@ -66,7 +64,7 @@ class CudaMatrix(Matrix):
     def pagerank_step(
         self, flow: Array, new: Array, state: PageRankState, jump: float | None
     ) -> Totals:
-        # A processor gets its half of the L2 cache. A halved sum needs an f64 to wait in.
+        # Each half of the L2 cache keeps its own copy. A halved sum needs an f64 to wait in.
         halves = flow.itemsize == 8 and flow.nbytes > attribute("L2CacheSize") // 2
         waves = WAVES if self._rows.beside_exchange else 1
         launch(
@@ -79,7 +77,6 @@ class CudaMatrix(Matrix):
             math.nan if jump is None else jump,
             self._reports.coming,
             threads=PAGERANK_THREADS,
-            shared=HOT_BYTES,
         )
         return self._reports.sent() if state.measured else list
 
@@ -110,42 +107,6 @@ class CudaMatrix(Matrix):
         return order, arrivals, cupy.empty(self._bands * WARP)
 
 
-class _Reports:
-    """Kernels write a step's totals straight to the host, to two mailboxes in turn."""
-
-    def __init__(self) -> None:
-        self._read_last: Totals = list
-        self.totals = cupy.zeros(TOTALS, np.uint64)
-        self._mailboxes = cycle([self._mailbox(), self._mailbox()])
-        self.coming, self._words, self._arrived = next(self._mailboxes)
-
-    def sent(self) -> Totals:
-        """Call it after launching the kernel that was given `coming`."""
-        words, arrived = self._words, self._arrived
-        totals: list[int] = []
-
-        def read() -> list[int]:
-            if not totals:
-                arrived.synchronize()
-                totals.extend(words.tolist())
-            return totals
-
-        arrived.record()
-        self._read_last()  # that step may be another solver's, and its mailbox is needed next
-        self._read_last = read
-        self.coming, self._words, self._arrived = next(self._mailboxes)
-        return read
-
-    def __del__(self) -> None:
-        """A step that nobody waited for must not write to memory that has a new owner."""
-        self._read_last()
-
-    def _mailbox(self) -> tuple[bytes, Array, cupy.cuda.Event]:
-        memory = cupy.cuda.alloc_pinned_memory(self.totals.nbytes)
-        words = np.frombuffer(memory, np.uint64, TOTALS)
-        return record(self.totals, memory.ptr), words, cupy.cuda.Event(disable_timing=True)
-
-
 def _pagerank_step(flow: Array, new: Array, state: PageRankState) -> bytes:
     """pagerank.cu's PageRankStep."""
     old, chain = state.rank if state.measured else None, record(None, 0.0, 0)
@@ -154,8 +115,7 @@ def _pagerank_step(flow: Array, new: Array, state: PageRankState) -> bytes:
     kinds = 0 if state.lonely_out is None else len(state.lonely_out)
     lonely = state.lonely_out, kinds, len(new) - 1 - kinds
     vectors = flow, new, state.rank, old, state.out, state.teleport
-    hot = min(len(flow), HOT_BYTES // flow.itemsize)
-    return record(*vectors, state.damping, chain, *lonely, hot)
+    return record(*vectors, state.damping, chain, *lonely)
 
 
 def _line_starts(rows: Rows, hubs: int, units: int) -> Array:

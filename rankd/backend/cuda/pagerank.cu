@@ -1,16 +1,5 @@
-// A PageRank step, in one launch of one block a processor.
-//
-// A processor can ask the L2 cache for only one value every other cycle, and that bounds the step.
-// So each block first copies the start of the vector, where the most read values are, to shared
-// memory. Its warps then take bands, and after those narrow slices. The warp that ends a unit's
-// last band joins them all, so none waits for another.
-//
-// Terms are sorted by source, so a row's early terms read the early part of each length class. The
-// work is ordered to keep to one part at a time, which the caches can then hold: bands go by how
-// far along their rows they lie, and a large vector's narrow slices are summed in two halves.
-
-constexpr int STEP_WARPS = PAGERANK_THREADS / WARP;
-constexpr int NEIGHBOURS = 8;  // slices that stay together: on the web, they read the same values
+// A PageRank step, in one launch of one block a processor. Its warps take bands, and after those
+// narrow slices. The warp that ends a unit's last band joins them all, so none waits for another.
 
 // As base.Chain.
 struct Chain {
@@ -29,68 +18,18 @@ struct PageRankStep {
     Chain chain;
     const double* lonely_out;
     i64 lonely_kinds, first_lonely;
-    i64 hot;  // values in shared memory
 };
-
-struct Schedule {
-    const u64* band_order;  // with the band's number in the low half
-    u32* arrivals;          // at the end of the step, then of each unit
-    double* sums;           // of a band: one if it is a hub's, or else one a lane
-    i64 halved;             // narrow slices
-};
-
-// Keys that sort into `band_order`. There may be more of them than bands.
-KERNEL order_bands(Matrix m, Span<u64> keys) {
-    constexpr u64 PARTS = 64;
-    i64 band = thread_number();
-    if (band >= keys.size) return;
-    u64 part = PARTS;
-    if (band < m.band_count()) {
-        i64 unit = m.bands[band].unit, first = m.first_band(unit);
-        part = PARTS / 2 * (2 * (band - first) + 1) / (m.first_band(unit + 1) - first);
-    }
-    keys[band] = part << 32 | band;
-}
-
-// The blocks go through `band_order` together, for the L2 cache, in a few sweeps. Within a sweep
-// each keeps to a stretch of its own, for its L1 cache.
-INLINE u32 place_of(u32 task, u32 count) {
-    constexpr u32 SWEEPS = 4;
-    u32 stretch = count / (SWEEPS * gridDim.x), turn = task / gridDim.x;
-    if (turn >= SWEEPS * stretch) return task;
-    return (turn / stretch * gridDim.x + task % gridDim.x) * stretch + turn % stretch;
-}
-
-// Tasks go to the blocks in turn, TOGETHER at a time, and each block's to whichever warp is free.
-// `taken` is the block's count of them, and starts at one a warp. A warp looks up its next task
-// before it works.
-template <int TOGETHER, class LookUp, class Work>
-INLINE void for_each_task(u32& taken, u32 count, LookUp look_up, Work work) {
-    auto task_at = [](u32 turn) {
-        return (turn / TOGETHER * gridDim.x + blockIdx.x) * TOGETHER + turn % TOGETHER;
-    };
-    u32 task = task_at(warp_id());
-    if (task >= count) return;
-    for (auto found = look_up(task); task < count;) {
-        u32 next = task_at(__shfl_sync(WHOLE_WARP, lane_id() == 0 ? atomicAdd(&taken, 1) : 0, 0));
-        auto coming = look_up(min(next, count - 1));
-        work(task, found);
-        task = next, found = coming;
-    }
-}
 
 template <bool WEIGHTED, class T>
 struct Stepper {
     const Matrix& m;
     const PageRankStep<T>& step;
     const Schedule& schedule;
-    const T* hot;
     double jump;
     RowTotals totals;
 
     INLINE double sum_of(i64 line, int count, double start = 0) const {
-        auto read = [&](u32 slot) { return (slot < (u32)step.hot ? hot : step.flow)[slot]; };
-        return sum_in_order<WEIGHTED>(m, read, line, count, start);
+        return sum_in_order<WEIGHTED>(m, step.flow, line, count, start);
     }
 
     INLINE RowState state(i64 row) const {
@@ -131,8 +70,8 @@ struct Stepper {
             auto [unit, lists] = m.bands[band];
             i64 first = m.first_band(unit), end = m.first_band(unit + 1);
             i64 line = m.lines[unit] + (band - first) * RUN;
-            int count = lane_id() < lists ? min(m.lines[unit + 1] - line, (i64)RUN) : 0;
-            double sum = sum_of(line, count);
+            int width = min(m.lines[unit + 1] - line, (i64)RUN);
+            double sum = sum_of(line, lane_id() < lists ? width : 0);
             if (unit < m.hubs) schedule.sums[band] = warp_sum(sum);
             else schedule.sums[band * WARP + lane_id()] = sum;
             if (!arrives_last(&schedule.arrivals[1 + unit], end - first)) return;
@@ -209,15 +148,9 @@ struct Stepper {
 template <bool WEIGHTED, class T>
 INLINE void step_rows(const Matrix& m, const PageRankStep<T>& step, const Schedule& schedule,
                       double jump, Report report) {
-    extern __shared__ double shared[];
     __shared__ u32 taken[3];
     if (threadIdx.x < 3) taken[threadIdx.x] = STEP_WARPS;
-    T* hot = (T*)shared;
-#pragma unroll 8
-    for (int slot = threadIdx.x; slot < (int)step.hot; slot += PAGERANK_THREADS) {
-        hot[slot] = __ldcg(step.flow + slot);
-    }
-    Stepper<WEIGHTED, T> rows{m, step, schedule, hot, isnan(jump) ? *step.chain.jump : jump};
+    Stepper<WEIGHTED, T> rows{m, step, schedule, isnan(jump) ? *step.chain.jump : jump};
     __syncthreads();
     rows.lonely_flows();
     rows.bands(taken[0]);

@@ -26,7 +26,7 @@ MODULES = {
     "fsst": ("common.cuh", "fsst.cu"),
     "loops": ("common.cuh", "graph.cu", "vectors.cu"),
     "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu"),
-    "pagerank": ("common.cuh", "matrix.cuh", "rows.cuh", "pagerank.cu", "batch.cu"),
+    "pagerank": ("common.cuh", "matrix.cuh", "rows.cuh", "schedule.cuh", "pagerank.cu", "batch.cu"),
     "merkle": ("common.cuh", "merkle.cu"),
     "nearest": ("common.cuh", "nearest.cu"),
 }

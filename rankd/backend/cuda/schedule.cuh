@@ -1,0 +1,56 @@
+// The order of the work in a PageRank step, which changes no bit.
+//
+// A processor can ask the L2 cache for only one value every other cycle, and that bounds the step.
+// But terms are sorted by source, so a row's early terms read the early part of each length class.
+// The work keeps to one such part at a time, which the caches can then hold: bands go by how far
+// along their rows they lie, and a large vector's narrow slices are summed in two halves.
+
+constexpr int STEP_WARPS = PAGERANK_THREADS / WARP;
+constexpr int NEIGHBOURS = 16;  // slices that stay together: on the web, they read the same values
+
+struct Schedule {
+    const u64* band_order;  // with the band's number in the low half
+    u32* arrivals;          // at the end of the step, then of each unit
+    double* sums;           // of a band: one if it is a hub's, or else one a lane
+    i64 halved;             // narrow slices
+};
+
+// Keys that sort into `band_order`. There may be more of them than bands.
+KERNEL order_bands(Matrix m, Span<u64> keys) {
+    constexpr u64 PARTS = 64;
+    i64 band = thread_number();
+    if (band >= keys.size) return;
+    u64 part = PARTS;
+    if (band < m.band_count()) {
+        i64 unit = m.bands[band].unit, first = m.first_band(unit);
+        part = PARTS / 2 * (2 * (band - first) + 1) / (m.first_band(unit + 1) - first);
+    }
+    keys[band] = part << 32 | band;
+}
+
+// The blocks go through `band_order` together, for the L2 cache, in a few sweeps. Within a sweep
+// each keeps to a stretch of its own, for its L1 cache.
+INLINE u32 place_of(u32 task, u32 count) {
+    constexpr u32 SWEEPS = 4;
+    u32 stretch = count / (SWEEPS * gridDim.x), turn = task / gridDim.x;
+    if (turn >= SWEEPS * stretch) return task;
+    return (turn / stretch * gridDim.x + task % gridDim.x) * stretch + turn % stretch;
+}
+
+// Tasks go to the blocks in turn, TOGETHER at a time, and each block's to whichever warp is free.
+// `taken` is the block's count of them, and starts at one a warp. A warp looks up its next task
+// before it works.
+template <int TOGETHER, class LookUp, class Work>
+INLINE void for_each_task(u32& taken, u32 count, LookUp look_up, Work work) {
+    auto task_at = [](u32 turn) {
+        return (turn / TOGETHER * gridDim.x + blockIdx.x) * TOGETHER + turn % TOGETHER;
+    };
+    u32 task = task_at(warp_id());
+    if (task >= count) return;
+    for (auto found = look_up(task); task < count;) {
+        u32 next = task_at(__shfl_sync(WHOLE_WARP, lane_id() == 0 ? atomicAdd(&taken, 1) : 0, 0));
+        auto coming = look_up(min(next, count - 1));
+        work(task, found);
+        task = next, found = coming;
+    }
+}
