@@ -27,14 +27,13 @@ class Walk:
     def __init__(self, graph: Graph, may_fold: bool) -> None:
         self._graph = graph.frozen()
         self._step_error, lonely = _survey(graph)
-        folded = may_fold and graph.csr.tags is None and lonely > WORTH_FOLDING * graph.particles
+        weighted = graph.csr.tags is not None
+        folded = may_fold and not weighted and lonely > WORTH_FOLDING * graph.particles
         self.plan = Plan(graph, lonely_are_constant=folded, many_steps=True)
         self.lonely = lonely if folded else 0  # particles with no row, on all shards
         self.lonely_dangling = 0  # those of them with no out-link
         self.lonely_out: Array | None = None  # the out-degree for each of their slots
-        self.out = (
-            self._lay_out_unweighted() if graph.csr.tags is None else self._lay_out_weighted()
-        )
+        self.out = self._lay_out_weighted() if weighted else self._lay_out_unweighted()
         self.even = 1 / max(graph.particles, 1)
         dangling = self._count_zeros(self.out) + self.lonely_dangling
         self.even_dangling = dangling * fixed(self.even) / FIXED_ONE
@@ -89,9 +88,8 @@ class Walk:
         self.lonely_out = xp.where(distinct == 0, np.inf, distinct)
 
     def _count_zeros(self, array: Array) -> int:
-        return sum(
-            self.plan.cluster.share(len(array) - int(self.plan.backend.xp.count_nonzero(array)))
-        )
+        others = int(self.plan.backend.xp.count_nonzero(array))
+        return sum(self.plan.cluster.share(len(array) - others))
 
 
 def fixed(value: float) -> int:
