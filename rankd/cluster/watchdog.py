@@ -7,6 +7,7 @@ first that it hears of.
 
 import _thread
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +19,7 @@ POLL_SECONDS = 0.1
 BEATS_PER_TIMEOUT = 10
 LEADER_SECONDS = 3.0  # for the leader to end the job, before a shard reports its failure itself
 FLUSH_SECONDS = 0.2  # for the launcher to pass the message on
+ABORT_SECONDS = 2  # after which the shard ends by itself: across a cut link, MPI's abort can hang
 
 
 class Watchdog:
@@ -42,6 +44,7 @@ class Watchdog:
                 _thread.interrupt_main()  # so that it removes any half-written file
             time.sleep(FLUSH_SECONDS)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPI would add a message of its own
+            signal.alarm(ABORT_SECONDS)
             with lock:
                 MPI.COMM_WORLD.Abort(1)
 
