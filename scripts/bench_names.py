@@ -8,14 +8,12 @@ the last word of another. "plain" is the same store with compression held off.
 
 import argparse
 import filecmp
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from scripts.bench_files import measure, warm
+from scripts.timing import measure, timed_ms, warm
 
 PARTS = ("memory", "decode", "rank")
 
@@ -24,7 +22,7 @@ BATCH = 1 << 20
 LINKS_A_NAME = 2
 
 
-def scaled(sample, count):
+def scaled(sample, count, seed):
     """Distinct names, in a store."""
     import numpy as np
     import pyarrow as pa
@@ -36,7 +34,7 @@ def scaled(sample, count):
     cuts = [max(map(line.rfind, "/_ ")) + 1 for line in lines]
     heads = pa.array([line[:cut] for line, cut in zip(lines, cuts, strict=True)])
     tails = pa.array([line[cut:] for line, cut in zip(lines, cuts, strict=True)])
-    names, draw = Names(), np.random.default_rng(1)
+    names, draw = Names(), np.random.default_rng(seed)
     while (before := len(names)) < count:
         picks = draw.integers(len(lines), size=(2, BATCH))
         joined = pc.binary_join_element_wise(heads.take(picks[0]), tails.take(picks[1]), "")
@@ -46,12 +44,12 @@ def scaled(sample, count):
     return names
 
 
-def make_names(sample, count, path):
+def make_names(sample, count, path, seed):
     import numpy as np
     import pyarrow as pa
 
     count = int(count)
-    names = scaled(sample, count)
+    names = scaled(sample, count, int(seed))
     with pa.ipc.new_stream(str(path), pa.schema({"name": pa.large_string()})) as file:
         for numbers in np.array_split(np.arange(count), 100):
             file.write_batch(pa.record_batch({"name": names.take(numbers)}))
@@ -65,21 +63,34 @@ def batches(path):
             yield batch["name"]
 
 
-def make_links(names_path, path):
+def make_links(names_path, path, seed):
     """Every name links out, and a few get most of the links, as on the web."""
     import numpy as np
     import pyarrow as pa
     import pyarrow.csv
 
-    names, draw = pa.concat_arrays(list(batches(names_path))), np.random.default_rng(2)
+    from rankd.backend.cpu import threads
+
+    names = pa.concat_arrays(list(batches(names_path)))
+    draw = np.random.default_rng(int(seed) + 1)
     popular = draw.permutation(len(names))
-    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t")
+
+    def lines(piece):
+        sources, chances = piece
+        targets = popular[(len(names) * chances**4).astype(int)]
+        table, text = (
+            {"from": names.take(sources), "to": names.take(targets)},
+            pa.BufferOutputStream(),
+        )
+        options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t")
+        pyarrow.csv.write_csv(pa.table(table), text, options)
+        return text.getvalue()
+
     with Path(path).open("wb") as file:
         file.write(b"from\tto\n")
-        for sources in np.array_split(np.arange(len(names)).repeat(LINKS_A_NAME), 100):
-            targets = popular[(len(names) * draw.random(len(sources)) ** 4).astype(int)]
-            table = pa.table({"from": names.take(sources), "to": names.take(targets)})
-            pyarrow.csv.write_csv(table, file, options)
+        for sources in np.array_split(np.arange(len(names)).repeat(LINKS_A_NAME), 20):
+            columns = (np.array_split(each, 16) for each in (sources, draw.random(len(sources))))
+            file.writelines(threads.run(lines, list(zip(*columns, strict=True))))
 
 
 def use(store):
@@ -107,16 +118,6 @@ def rank(path, store, backend):
     main()
 
 
-def median_seconds(call, runs):
-    """After one run to warm up."""
-    times = []
-    for _ in range(runs + 1):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
-
-
 def orders(count):
     """Rank order lies between these two."""
     import numpy as np
@@ -134,8 +135,8 @@ def decode(path, backend):
     print(f"  {size / 1e6:,.0f} MB shrink {size / stored:.2f} times; tables: {tables}")
     for label, numbers in orders(len(names)).items():
         pieces = in_pieces(numbers)
-        seconds = median_seconds(lambda p=pieces: sum(map(len, map(names.take, p))), 2)
-        print(f"  one core, {label}: {size / seconds / 1e9:.2f} GB/s")
+        ms = timed_ms(lambda p=pieces: sum(map(len, map(names.take, p))), 3)
+        print(f"  one core, {label}: {size / ms / 1e6:.2f} GB/s")
     if backend == "cuda" and tables:
         from rankd.backend import open_backend
 
@@ -149,21 +150,22 @@ def decode_on_gpu(gpu, names, size):
     """Times include summing the offsets and waiting for the GPU, but no transfer of names."""
     from rankd.backend.cuda.fsst import CudaColumn
 
-    def seconds(call):
-        return median_seconds(lambda: (call(), gpu.wait()), 21)
+    def ms(call):
+        return timed_ms(lambda: (call(), gpu.wait()), 21)
 
-    column = CudaColumn(gpu, names.column)
+    column, stored = CudaColumn(gpu, names.column), int(names.column.offsets[-1])
     text, spare = (column.gather(gpu.upload(each))[0] for each in orders(len(names)).values())
-    copy_rate = 2 * size / seconds(lambda: spare.data.copy_from_device_async(text.data, size)) / 1e9
+    copy_rate = 2 * size / ms(lambda: spare.data.copy_from_device_async(text.data, size)) / 1e6
     print(f"  {gpu.description}: a copy reads and writes {copy_rate:,.0f} GB/s")
-    print(f"  checking the codes and measuring them, once: {1e3 * seconds(column.measure):.2f} ms")
-    moved = size + int(names.column.offsets[-1]) + (4 + 8 + 8) * len(names)  # a number, 2 offsets
+    opening = timed_ms(lambda: (CudaColumn(gpu, names.column), gpu.wait()), 3)
+    print(f"  uploaded and packed, once, in {opening:.0f} ms: {column.nbytes / 1e6:,.0f} MB")
+    moved = size + stored + (4 + 8 + 8) * len(names)  # with a number and two offsets a name
     for label, numbers in orders(len(names)).items():
         on_gpu = gpu.upload(numbers)
-        spent = seconds(lambda numbers=on_gpu: column.gather(numbers))
+        spent = ms(lambda numbers=on_gpu: column.gather(numbers))
         print(
-            f"  GPU, {label}: {size / spent / 1e9:,.0f} GB/s of text; all bytes that must be read "
-            f"or written, {moved / spent / 1e9 / copy_rate:.0%} of the copy's rate"
+            f"  GPU, {label}: {size / spent / 1e6:,.0f} GB/s of text; all bytes that must be read "
+            f"or written, {moved / spent / 1e6 / copy_rate:.0%} of the copy's rate"
         )
 
 
@@ -171,7 +173,6 @@ def compare_bulk(gpu, names):
     """From names and shuffled numbers on the host to Arrow columns on the host."""
     from functools import partial
 
-    from rankd.backend.cpu import threads
     from rankd.formats import labels
     from rankd.window import PIECE
 
@@ -179,11 +180,11 @@ def compare_bulk(gpu, names):
 
     def through(take):
         for start in range(0, len(numbers), PIECE):
-            take(numbers[start : start + PIECE])
+            sum(map(len, take(numbers[start : start + PIECE])))
 
-    on_gpu = median_seconds(lambda: through(labels.names_on_gpu(names, gpu)), 3)
-    on_cpu = median_seconds(lambda: through(partial(labels.names_on_cpu, names)), 3)
-    print(f"  with transfers: GPU {on_gpu:.3f} s, {threads.count()} cores {on_cpu:.3f} s")
+    on_gpu = timed_ms(lambda: through(labels.names_on_gpu(names, gpu)), 3)
+    on_cpu = timed_ms(lambda: through(partial(labels.names_on_cpu, names)), 3)
+    print(f"  with transfers: GPU {on_gpu:.0f} ms, CPU {on_cpu:.0f} ms")
 
 
 JOBS = {job.__name__: job for job in (make_names, make_links, load, rank, decode)}
@@ -213,17 +214,18 @@ def compare(title, runs, job, path, *rest):
 
 
 def bench(sample, folder, given):
-    names, links = (folder / f"{sample.stem}-{given.names}.{end}" for end in ("arrows", "tsv"))
+    stem = f"{sample.stem}-{given.names}-{given.seed}"
+    names, links = folder / f"{stem}.arrows", folder / f"{stem}.tsv"
     print(f"{sample.name}, scaled to {given.names:,} names", flush=True)
     if not names.exists():
-        measure(command(make_names, sample, given.names, names))
+        measure(command(make_names, sample, given.names, names, given.seed))
     if "memory" in given.only:
         compare("storing them", given.runs, load, names)
     if "decode" in given.only:
         subprocess.run(command(decode, names, given.backend), check=True)
     if "rank" in given.only:
         if not links.exists():
-            measure(command(make_links, names, links))
+            measure(command(make_links, names, links, given.seed))
         compare("from file to ranks", given.runs, rank, links, given.backend)
         if not filecmp.cmp(*(f"{links}.{store}.csv" for store in STORES), shallow=False):
             sys.exit("compression changed the output")
@@ -236,6 +238,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("samples", nargs="+", type=Path)
     parser.add_argument("--names", type=int, default=10_000_000)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--runs", type=int, default=3, help="of whole processes; the best is shown")

@@ -1,38 +1,94 @@
-// Decodes FSST strings. A warp takes a tile of 32 strings and cuts their codes into chunks of eight.
-// Its lanes take one chunk each, round after round, whichever string that belongs to, so strings of
-// mixed length keep all lanes busy. A prefix sum places the chunks in the tile's text, which is put
-// together in shared memory and leaves in aligned 16-byte stores.
+// Decodes any list of the strings that fsst_pack.cu has laid out, in one pass. A warp takes a span
+// of them, and its lanes take one chunk each, round after round, whichever string that belongs to,
+// so strings of mixed length keep all lanes busy. A prefix sum places the chunks in the text, which
+// is put together in shared memory and leaves in whole sectors.
 
-using u8 = unsigned char;
-
-constexpr int CODES = 256;              // in a table
-constexpr int CHUNK = 8;                // codes
-constexpr int UNIT = 16;                // bytes in a store
 constexpr int WARPS = FSST_THREADS / WARP;
-constexpr int RESIDENT_BLOCKS = 1024 / FSST_THREADS;  // caps the registers
-constexpr i64 LONGEST = (1 << 29) - 1;  // codes in a string, so that its text's length is a u32
-constexpr u64 ONES = 0x0101010101010101;
-static_assert(FSST_STAGE % UNIT == 0 && FSST_STAGE >= 8 * CHUNK * WARP + UNIT, "a round must fit");
+constexpr int SPAN = WARP * FSST_ROWS;             // strings that a warp takes
+constexpr int SECTOR = 32;                         // bytes, of which the cache writes all or none
+constexpr int STAGE = CHUNK_TEXT * WARP + SECTOR;  // bytes: a round, and what a flush leaves
+constexpr int SHARED_TABLES = 3;
+constexpr int RESIDENT_BLOCKS = __CUDA_ARCH__ >= 800 ? 3 : 2;  // caps the registers
+constexpr u32 NEVER = 1u << 31;                                // a turn
 
-// As rankd.fsst.decode.Column. The host has checked the tables, of which there are two or more.
-struct Column {
-    const u64* codes;
-    i64 size;
-    const i64* offsets;
-    i64 strings;
-    const u8* of_block;
-    const uint2* symbols;
-    const u8* lengths;
-    i64 tables;
+// The order in which a span's chunks are dealt out.
+struct alignas(16) Plan {
+    u32 turns[SPAN];   // of each string's first chunk
+    u32 shifts[SPAN];  // from a chunk's turn to where it lies
+    u8 tables[SPAN];
 };
 
-// Eight codes, as places in the tables. A byte after an escape is looked up in table 0.
-struct Chunk {
-    u32 places[CHUNK];
-    int owner;     // the lane that holds its string
-    bool first;    // of that string
-    bool cut_off;  // its string ends with an escape
-};
+// Plans a lane's rows, and notes the sizes of their text. Gives the chunks of the whole span.
+INLINE u32 plan_rows(const Packed& packed, const Tables& tables, Span<u32> numbers, i64 row,
+                     Plan& plan, u32 (&sizes)[FSST_ROWS]) {
+    u32 own[FSST_ROWS], chunks = 0;
+    Digest digests[FSST_ROWS];
+    Location found[FSST_ROWS];
+#pragma unroll
+    for (int k = 0; k < FSST_ROWS; k++) {  // all loads start before any is awaited
+        own[k] = __ldg(&numbers[min(row + k, numbers.size - 1)]);
+        digests[k] = packed.digests[own[k] / FSST_GROUP];
+    }
+#pragma unroll
+    for (int k = 0; k < FSST_ROWS; k++) {
+        found[k] = row + k < numbers.size ? locate(packed, digests[k], own[k]) : Location{};
+        chunks += found[k].chunks;
+        sizes[k] = found[k].size;
+    }
+    u32 turn = warp_prefix(chunks) - chunks;
+#pragma unroll
+    for (int k = 0; k < FSST_ROWS; k++) {
+        int string = FSST_ROWS * lane_id() + k;
+        plan.turns[string] = found[k].chunks ? turn : NEVER;
+        plan.shifts[string] = found[k].first - turn;
+        // A plain string is all literals, and needs another table's escape to fill up with.
+        plan.tables[string] = tables.number > 2 ? max(tables.of(own[k]), 1u) : 1;
+        turn += found[k].chunks;
+    }
+    return __shfl_sync(WHOLE_WARP, turn, WARP - 1);
+}
+
+// Blocks are numbered in the order that they start, so that none waits for one that has not.
+INLINE i64 draw_number(u64* counter) {
+    __shared__ i64 drawn;
+    if (threadIdx.x == 0) drawn = atomicAdd(counter, 1ull);
+    __syncthreads();
+    return drawn;
+}
+
+// What a block has told of its text, if anything: its own size, or that of all up to its end.
+constexpr u64 OWN = 1ull << 62, THROUGH = 1ull << 63;
+
+// Gives a warp the sum of the sizes of all earlier blocks, by a decoupled look-back.
+INLINE u64 look_back(volatile u64* told, i64 block, u64 size) {
+    if (lane_id() == 0) told[block] = OWN | size;
+    u64 sum = 0;
+    u32 complete = 0;
+    for (i64 other = block - 1 - lane_id(); !complete; other -= WARP) {
+        u64 word = THROUGH;
+        while (other >= 0 && !(word = told[other])) {}
+        complete = __ballot_sync(WHOLE_WARP, word >= THROUGH);
+        if (!(complete & ((1u << lane_id()) - 1))) sum += word % OWN;
+    }
+    sum = warp_sum(sum);
+    if (lane_id() == 0) told[block] = THROUGH | (sum + size);
+    return sum;
+}
+
+// The sum of `size` over all threads before this one, in all blocks.
+INLINE u64 sum_before(u64* told, i64 block, u64 size) {
+    __shared__ u64 by_warp[WARPS];
+    u64 through = warp_prefix(size);
+    if (lane_id() == WARP - 1) by_warp[warp_id()] = through;
+    __syncthreads();
+    if (warp_id() == 0) {
+        u64 own = lane_id() < WARPS ? by_warp[lane_id()] : 0, warps = warp_prefix(own);
+        u64 blocks = look_back(told, block, __shfl_sync(WHOLE_WARP, warps, WARP - 1));
+        if (lane_id() < WARPS) by_warp[lane_id()] = blocks + warps - own;
+    }
+    __syncthreads();
+    return by_warp[warp_id()] + through - size;
+}
 
 // The lanes' bits, together.
 INLINE u32 warp_or(u32 bits) {
@@ -43,214 +99,160 @@ INLINE u32 warp_or(u32 bits) {
 #endif
 }
 
-// Deals out the chunks of one string a lane. Even an empty string, or none, has one.
-struct Tile {
-    const u64* codes;
-    i64 start;
-    u32 size, table, first_chunk, chunks;
-    u32 dealt = 0, begun = 0;  // chunks and strings, in earlier rounds
-    bool escaped = false;      // the last round ended with an escape
+struct Chunk {
+    u64 word;
+    u32 table;
 
-    INLINE Tile(const u64* codes, i64 start, u32 size, u32 table)
-        : codes(codes), start(start), size(size), table(table) {
-        u32 own = max((size + CHUNK - 1) / CHUNK, 1u), through = warp_prefix(own);
-        first_chunk = through - own;
-        chunks = __shfl_sync(WHOLE_WARP, through, WARP - 1);
+    // Where code k lies in the tables. A literal is looked up in table 0.
+    INLINE u32 place(int k) const {
+        u32 coded = word >> (8 * CHUNK + k / 4 * 4) & 0xF;
+        u32 tables = (coded * 0x00204081 & 0x01010101) * table;  // from four bits to four bytes
+        u32 pair = __byte_perm(word >> k / 4 * 32, tables, k & 2 ? 0x7362 : 0x5140);
+        return __byte_perm(pair, 0, k & 1 ? 0x4432 : 0x4410);
     }
+};
+
+// Deals out a span's chunks, one to each lane in a round.
+struct Dealer {
+    const u64* words;
+    const Plan& plan;
+    u32 chunks, dealt = 0;
+    u32 begun = 0;  // strings
 
     INLINE bool more() const { return dealt < chunks; }
 
     INLINE Chunk next() {
-        Chunk chunk;
-        u32 lane = lane_id(), before = (1u << lane) - 1;
-        u32 firsts = warp_or(first_chunk - dealt < WARP ? 1u << (first_chunk - dealt) : 0);
-        chunk.first = firsts >> lane & 1;
-        chunk.owner = begun + __popc(firsts & before) + chunk.first - 1;
-        u32 skipped = CHUNK * (dealt + lane - __shfl_sync(WHOLE_WARP, first_chunk, chunk.owner));
-        int left = __shfl_sync(WHOLE_WARP, size, chunk.owner) - skipped;
-        i64 at = __shfl_sync(WHOLE_WARP, start, chunk.owner) + skipped;
-        u32 own_table = __shfl_sync(WHOLE_WARP, table, chunk.owner);
-        u64 word = left > 0 ? load(at) : 0;
+        u32 lane = lane_id(), turn = dealt + lane;
+        u32 wait = begun + lane < SPAN ? plan.turns[begun + lane] - dealt : NEVER;
+        u32 firsts = warp_or(wait < WARP ? 1u << wait : 0);  // the lanes at which strings begin
+        u32 string = begun + __popc(firsts << (WARP - 1 - lane)) - 1;
         dealt += WARP;
         begun += __popc(firsts);
-
-        // Whatever precedes a byte other than 255, a code follows it. So the 255s at a chunk's end
-        // tell whether the next starts with an escaped byte, unless it is all 255s: then it hands
-        // on what it was given.
-        int run = own_table && left > CHUNK ? __clzll(~word) / 8 : 0;
-        u32 deciding = __ballot_sync(WHOLE_WARP, run < CHUNK), odd = __ballot_sync(WHOLE_WARP, run & 1);
-        bool literal = deciding & before ? odd >> (31 - __clz(deciding & before)) & 1 : escaped;
-        if (deciding) escaped = odd >> (31 - __clz(deciding)) & 1;
-
-        u64 past = left >= CHUNK ? 0 : ~0ull << 8 * max(left, 0), literals = literal ? 0xFF : 0;
-        u64 escapes = own_table ? ((word & 0x7F * ONES) + ONES) & word & 0x80 * ONES & ~past & ~literals : 0;
-        chunk.cut_off = false;
-        while (escapes) {
-            u64 bit = escapes & -escapes;
-            literals |= 0xFF * (bit << 1);
-            escapes &= ~(bit | bit << 8);
-            chunk.cut_off = left <= CHUNK && (!(bit << 1) || (bit << 1 & past));
-        }
-        // Past the string's end stands the escape of table 1, whose length is 0.
-        u64 tables = (own_table * ONES & ~literals & ~past) | (ONES & past);
-        word |= past;
-#pragma unroll
-        for (int k = 0; k < CHUNK; k += 2) {
-            u32 pair = __byte_perm(word >> k / 4 * 32, tables >> k / 4 * 32, k % 4 ? 0x7362 : 0x5140);
-            chunk.places[k] = pair & 0xFFFF, chunk.places[k + 1] = pair >> 16;
-        }
-        return chunk;
-    }
-
-    INLINE u64 load(i64 at) const {
-        u64 low = __ldg(codes + (at >> 3)), high = __ldg(codes + (at >> 3) + 1);
-        int shift = 8 * (at & 7);
-        return low >> shift | high << 1 << (63 - shift);
+        u64 word = turn < chunks ? __ldcs(words + (plan.shifts[string] + turn)) : BLANK;
+        return {word, plan.tables[string]};
     }
 };
 
-// A tile's text on its way out. Byte 0 of `words` belongs at `target`, which is aligned.
+// A span's text on its way out. Byte 0 of `units` belongs at `target`, where a sector starts.
 struct Stage {
-    u32* words;
+    uint4* units;
     u8* target;
-    u32 foreign, fill;  // the bytes that belong to the tile before, and the end of the text
+    u32 foreign, fill;  // the bytes that belong to the span before, and the end of the text
     u32 partial = 0;    // the word that holds byte `fill`, with zeros from there on
 
-    INLINE Stage(u32* words, u8* text, u64 start)
-        : words(words), target(text + start / UNIT * UNIT), foreign(start % UNIT), fill(foreign) {}
+    INLINE Stage(uint4* units, u8* text, u64 start)
+        : units(units), target(text + start / SECTOR * SECTOR), foreign(start % SECTOR),
+          fill(foreign) {}
+
+    INLINE u32* word_at(u32 at) const { return (u32*)((u8*)units + (at & ~3)); }
 
     // Each lane stores the words that it completes. It then adds what it has left over to the word
     // that a later lane completed, or that the last lane cleared.
-    INLINE void write(const uint2* symbols, const Chunk& chunk, const u32 (&lengths)[CHUNK], u32 at) {
-        u32* word = words + at / 4;
-        u32 bits = 8 * (at % 4), held = lane_id() ? 0 : partial;
+    INLINE void write(const uint2* symbols, Chunk chunk, const u32 (&heads)[CHUNK], u32 at) {
+        u32 held = lane_id() ? 0 : partial;
 #pragma unroll
         for (int k = 0; k < CHUNK; k++) {
-            uint2 symbol = symbols[chunk.places[k]];
-            u32 low = held | symbol.x << bits, middle = __funnelshift_l(symbol.x, symbol.y, bits);
-            u32 high = __funnelshift_l(symbol.y, 0, bits);
-            bits += 8 * lengths[k];
-            if (bits >= 32) word[0] = low;
-            if (bits >= 64) word[1] = middle;
-            held = bits >= 64 ? high : bits >= 32 ? middle : low;
-            word += bits / 32;
-            bits %= 32;
+            uint2 symbol{heads[k] & 0xFFFFFF, 0};
+            if (length_of(heads[k]) > 3) symbol = symbols[chunk.place(k)];
+            u32 *word = word_at(at), bits = 8 * at, start = at & ~3;
+            u32 middle = __funnelshift_l(symbol.x, symbol.y, bits);
+            held |= __funnelshift_l(0, symbol.x, bits);
+            at += length_of(heads[k]);
+            if (at - start >= 4) word[0] = held, held = middle;
+            if (at - start >= 8) word[1] = middle, held = __funnelshift_l(symbol.y, 0, bits);
         }
-        if (lane_id() == WARP - 1) *word = 0;
+        if (lane_id() == WARP - 1) *word_at(at) = 0;
         __syncwarp();
-        if (held) atomicOr(word, held);
+        if (held) atomicOr(word_at(at), held);
         __syncwarp();
     }
 
     INLINE void advance(u32 bytes) {
         fill += bytes;
-        partial = words[fill / 4];
+        partial = *word_at(fill);
         __syncwarp();
     }
 
-    // Sends the whole units, and moves the rest to the front.
+    // Sends the whole sectors, and moves the rest to the front.
     INLINE void flush() {
-        u32 lane = lane_id(), units = fill / UNIT;
-        if (!units) return;
-        if (foreign) send_bytes(UNIT);
+        u32 lane = lane_id(), whole = fill / SECTOR * SECTOR;
+        if (!whole) return;
+        if (foreign) send_bytes(SECTOR);
 #pragma unroll 1
-        for (u32 unit = lane + (foreign > 0); unit < units; unit += WARP)
-            __stcs((uint4*)target + unit, ((uint4*)words)[unit]);
+        for (u32 unit = lane + (foreign ? SECTOR / 16 : 0); unit < whole / 16; unit += WARP)
+            __stcs((uint4*)target + unit, units[unit]);
         __syncwarp();
-        if (lane < UNIT / 4) words[lane] = words[units * UNIT / 4 + lane];
+        if (lane < SECTOR / 4) *word_at(4 * lane) = *word_at(whole + 4 * lane);
         __syncwarp();
-        target += units * UNIT;
-        fill %= UNIT;
+        target += whole;
+        fill -= whole;
         foreign = 0;
-    }
-
-    INLINE void finish() {
-        flush();
-        send_bytes(fill);
-        __syncwarp();
     }
 
     INLINE void send_bytes(u32 stop) const {
         u32 lane = lane_id();
-        if (lane >= foreign && lane < stop) target[lane] = ((u8*)words)[lane];
+        if (lane >= foreign && lane < stop) target[lane] = ((u8*)units)[lane];
     }
 };
 
-INLINE Tile tile_of(const Column& column, i64 number, i64 start, i64 stop) {
-    return Tile(column.codes, start, stop - start, stop > start ? column.of_block[number >> FSST_BLOCK_BITS] : 0);
-}
-
-// Checks every string, and adds up the length of its text. After that, decoding needs no checks.
-KERNEL __launch_bounds__(FSST_THREADS) measure_strings(Column column, Span<u32> sizes, Span<u32> faults) {
-    i64 number = thread_number(), start = 0, stop = 0;
-    if (number < column.strings) start = column.offsets[number], stop = column.offsets[number + 1];
-    if (start < 0 || stop < start || stop > column.size || stop - start > LONGEST) {
-        faults[0] = 1;
-        start = stop = 0;
-    }
-    for (Tile tile = tile_of(column, number, start, stop); tile.more();) {
-        Chunk chunk = tile.next();
-        u32 size = 0;
+INLINE void decode_span(Dealer dealer, const uint2* symbols, const u32* all_heads, Stage stage) {
+    Chunk coming = dealer.next();
+    for (bool more = true; more;) {
+        Chunk chunk = coming;
+        if ((more = dealer.more())) coming = dealer.next();  // to be loaded during this round
+        u32 heads[CHUNK], size = 0;
 #pragma unroll
-        for (int k = 0; k < CHUNK; k++) size += __ldg(column.lengths + chunk.places[k]);
-        if (size) atomicAdd(&sizes[number - lane_id() + chunk.owner], size);
-        if (chunk.cut_off) faults[1] = 1;
+        for (int k = 0; k < CHUNK; k++) size += length_of(heads[k] = all_heads[chunk.place(k)]);
+        u32 through = warp_prefix(size), total = __shfl_sync(WHOLE_WARP, through, WARP - 1);
+        if (stage.fill + total >= STAGE) stage.flush();
+        stage.write(symbols, chunk, heads, stage.fill + through - size);
+        stage.advance(total);
     }
+    stage.flush();
+    stage.send_bytes(stage.fill);
 }
 
-// The bytes of text in each tile. `brief` holds the sizes up to 255, and is small enough for the cache.
-KERNEL __launch_bounds__(FSST_THREADS) measure_tiles(Span<u32> numbers, Span<u8> brief, Span<u32> sizes, Span<u64> totals) {
-    i64 row = thread_number();
+// Writes a span's offsets, by way of `spare`, so that they too leave in whole sectors.
+INLINE void write_offsets(u64* offsets, u64* spare, u64 start, const u32 (&sizes)[FSST_ROWS]) {
+    static_assert(sizeof(u64) * SPAN <= STAGE);
+#pragma unroll
+    for (int k = 0; k < FSST_ROWS; start += sizes[k++]) spare[FSST_ROWS * lane_id() + k] = start;
+    __syncwarp();
+#pragma unroll
+    for (int k = 0; k < SPAN; k += WARP) __stcs(offsets + k + lane_id(), spare[k + lane_id()]);
+    __syncwarp();
+}
+
+struct Shared {
+    uint4 stages[WARPS][STAGE / 16];
+    Plan plans[WARPS];
+    uint2 symbols[SHARED_TABLES * CODES];
+    u32 heads[SHARED_TABLES * CODES];
+};
+
+// `told` is zeros: one for each block, and a counter. `offsets` has room for all rows of the grid.
+// Text that has no room is left out. Tables are read from shared memory if they fit.
+KERNEL __launch_bounds__(FSST_THREADS, RESIDENT_BLOCKS)
+decode_strings(Packed packed, Tables tables, Span<u32> numbers, Span<u64> told, Span<u64> offsets,
+               Span<u8> text) {
+    __shared__ Shared shared;
+    auto& [stages, plans, symbols, heads] = shared;
+    bool fit = tables.number <= SHARED_TABLES;
+    for (int place = threadIdx.x; fit && place < tables.number * CODES; place += FSST_THREADS)
+        symbols[place] = tables.symbols[place], heads[place] = tables.heads[place];
+
+    i64 block = draw_number(&told[gridDim.x]), first = (block * WARPS + warp_id()) * SPAN;
+    Plan& plan = plans[warp_id()];
+    u32 sizes[FSST_ROWS];
+    u32 chunks = plan_rows(packed, tables, numbers, first + FSST_ROWS * lane_id(), plan, sizes);
     u64 size = 0;
-    if (row < numbers.size) {
-        u32 number = numbers[row];
-        size = brief[number];
-        if (size == 255) size = sizes[number];
-    }
-    size = warp_sum(size);
-    if (row < numbers.size && lane_id() == 0) totals[row / WARP] = size;
-}
+    for (u32 each : sizes) size += each;
+    u64 start = sum_before(told.data, block, size);
+    write_offsets(&offsets[first], (u64*)stages[warp_id()], start, sizes);
+    if (!chunks || __any_sync(WHOLE_WARP, start + size > text.size)) return;
 
-INLINE void decode_tiles(const Column& column, const uint2* symbols, const u8* lengths, u32* words,
-                         Span<u32> numbers, const u64* ends, u64* offsets, u8* text) {
-    for (i64 row = thread_number(); row - lane_id() < numbers.size; row += (i64)gridDim.x * FSST_THREADS) {
-        i64 number = 0, start = 0, stop = 0, first_row = row - lane_id();
-        if (row < numbers.size) {
-            number = numbers[row];
-            start = column.offsets[number], stop = column.offsets[number + 1];
-        }
-        u64 place = first_row ? ends[first_row / WARP - 1] : 0;
-        Stage stage(words, text, place);
-        for (Tile tile = tile_of(column, number, start, stop); tile.more();) {
-            Chunk chunk = tile.next();
-            u32 sizes[CHUNK], size = 0;
-#pragma unroll
-            for (int k = 0; k < CHUNK; k++) size += sizes[k] = lengths[chunk.places[k]];
-            u32 through = warp_prefix(size), total = __shfl_sync(WHOLE_WARP, through, WARP - 1);
-            if (chunk.first && first_row + chunk.owner < numbers.size)
-                offsets[first_row + chunk.owner] = place + (through - size);
-            if (stage.fill + total >= FSST_STAGE) stage.flush();
-            stage.write(symbols, chunk, sizes, stage.fill + through - size);
-            stage.advance(total);
-            place += total;
-        }
-        stage.finish();
-        if (row == numbers.size - 1) offsets[numbers.size] = place;
-    }
-}
-
-// `ends` is the running sum of the tiles' sizes. Tables are read from shared memory if they fit.
-KERNEL __launch_bounds__(FSST_THREADS, RESIDENT_BLOCKS) decode_strings(Column column, Span<u32> numbers, Span<u64> ends, Span<u64> offsets, Span<u8> text) {
-    __shared__ uint4 stages[WARPS][FSST_STAGE / UNIT];
-    __shared__ uint2 symbols[FSST_SHARED_TABLES * CODES];
-    __shared__ u8 lengths[FSST_SHARED_TABLES * CODES];
-    u32* words = (u32*)stages[warp_id()];
-    if (column.tables > FSST_SHARED_TABLES) {
-        decode_tiles(column, column.symbols, column.lengths, words, numbers, ends.data, offsets.data, text.data);
-        return;
-    }
-    for (int place = threadIdx.x; place < column.tables * CODES; place += FSST_THREADS)
-        symbols[place] = column.symbols[place], lengths[place] = column.lengths[place];
-    __syncthreads();
-    decode_tiles(column, symbols, lengths, words, numbers, ends.data, offsets.data, text.data);
+    Dealer dealer{packed.chunks, plan, chunks};
+    Stage stage(stages[warp_id()], text.data, __shfl_sync(WHOLE_WARP, start, 0));
+    if (fit) decode_span(dealer, symbols, heads, stage);
+    else decode_span(dealer, tables.symbols, tables.heads, stage);
 }

@@ -4,14 +4,14 @@ import cupy
 import numpy as np
 
 from rankd.backend.base import Backend
-from rankd.backend.cuda import source
-from rankd.backend.cuda.launch import blocks_for, launch, loop_blocks, record
+from rankd.backend.cuda.launch import blocks_for, launch, record
+from rankd.backend.cuda.source import FSST_GROUP, FSST_ROWS, FSST_STRETCH, FSST_THREADS
+from rankd.errors import BackendError
 from rankd.fsst.decode import Column, checked_numbers
 from rankd.fsst.tables import SLACK, DamagedError
 from rankd.graph.input import Array
 
-TILE = 32  # strings that a warp takes
-BLOCKS_PER_PROCESSOR = 24  # each loads the tables once
+ROOM = 1.25  # for the text, in times what so many strings have on average
 
 
 class CudaColumn:
@@ -25,22 +25,35 @@ class CudaColumn:
         if not 0 <= size <= len(column.codes) - SLACK:
             raise DamagedError("offsets")
         self._backend, self._strings = backend, column.strings
-        self._arrays = [backend.upload(a) for a in (column.codes[: size + SLACK], column.offsets)]
-        self._arrays += map(backend.upload, tables)
-        codes, offsets, symbols, lengths, of_block = self._arrays
-        self._record = record(
-            codes, size, offsets, column.strings, of_block, symbols, lengths, tables.number
-        )
-        self._sizes, self._brief = self.measure()
+        heads = (tables.symbols & 0xFFFFFF).astype(np.uint32)
+        heads |= tables.lengths.astype(np.uint32) << 24
+        # The arrays are kept, since records only point to them.
+        self._arrays = list(map(backend.upload, (tables.symbols, heads, tables.of_block)))
+        self._tables = record(*self._arrays, tables.number)
+        self._pack(backend.upload(column.codes[:size]), backend.upload(column.offsets))
 
-    def measure(self) -> tuple[Array, Array]:
-        """Checks all the codes. Gives each string's length, and the same capped to a byte."""
-        sizes, faults = cupy.zeros(self._strings, np.uint32), cupy.zeros(2, np.uint32)
-        _for_each("measure_strings", self._strings, self._record, sizes, faults)
+    def _pack(self, codes: Array, offsets: Array) -> None:
+        """Checks all the codes, and lays them out as fsst_pack.cu's Packed."""
+        strings, blocks = self._strings, blocks_for(self._strings)
+        given = record(codes, len(codes), offsets, strings), self._tables
+        counts, sizes, faults = (cupy.zeros(n, np.uint32) for n in (strings + 1, strings, 2))
+        launch("fsst", "measure_strings", blocks, *given, counts[1:], sizes, faults)
         for part, fault in zip(("offsets", "codes"), faults.get(), strict=True):
             if fault:
                 raise DamagedError(part)
-        return sizes, cupy.minimum(sizes, 255).astype(np.uint8)
+        launch("fsst", "align_strings", blocks_for(blocks_for(strings, FSST_STRETCH)), counts[1:])
+        if (total := int(counts.sum())) >= 2**32:
+            raise BackendError("these names are too many to decode on a GPU")
+        chunks, firsts = cupy.empty(total, np.uint64), cupy.cumsum(counts, dtype=np.uint32)
+        digests = cupy.empty((blocks_for(strings, FSST_GROUP), 2), np.uint64)
+        self._arrays += chunks, digests, firsts, sizes
+        self._packed = record(chunks, digests, firsts, sizes)
+        launch("fsst", "pack_strings", blocks, *given, self._packed)
+        self._mean_size = int(sizes.sum()) / max(strings, 1)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self._arrays)
 
     def decode(self, numbers: Array) -> tuple[Array, Array]:
         """As Column.decode, into pinned host memory."""
@@ -52,21 +65,18 @@ class CudaColumn:
         """The text and u64 offsets for u32 numbers known to be in range, all on the GPU."""
         if not len(numbers):
             return cupy.empty(0, np.uint8), cupy.zeros(1, np.uint64)
-        totals = cupy.empty(blocks_for(len(numbers), TILE), np.uint64)
-        _for_each("measure_tiles", len(numbers), numbers, self._brief, self._sizes, totals)
-        ends, offsets = cupy.cumsum(totals), cupy.empty(len(numbers) + 1, np.uint64)
-        blocks = loop_blocks(len(numbers), BLOCKS_PER_PROCESSOR)
-        text = cupy.empty(int(ends[-1]), np.uint8)
-        arguments = self._record, numbers, ends, offsets, text
-        launch("fsst", "decode_strings", blocks, *arguments, threads=source.FSST_THREADS)
-        return text, offsets
+        blocks = blocks_for(len(numbers) + 1, FSST_THREADS * FSST_ROWS)
+        padded = cupy.empty(blocks * FSST_THREADS * FSST_ROWS, np.uint64)
+        size = int(ROOM * self._mean_size * len(numbers))
+        while True:  # twice if the guess was too low: measuring first would cost a pass each time
+            told, text = cupy.zeros(blocks + 1, np.uint64), cupy.empty(size, np.uint8)
+            arguments = self._packed, self._tables, numbers, told, padded, text
+            launch("fsst", "decode_strings", blocks, *arguments, threads=FSST_THREADS)
+            offsets = padded[: len(numbers) + 1]
+            if (size := int(offsets[-1])) <= len(text):
+                return text[:size], offsets
 
     def _download(self, array: Array) -> Array:
         twin = self._backend.host_twin(array)
         self._backend.copy(array, twin)
         return twin
-
-
-def _for_each(kernel: str, count: int, *arguments: object) -> None:
-    threads = source.FSST_THREADS
-    launch("fsst", kernel, blocks_for(count, threads), *arguments, threads=threads)

@@ -15,12 +15,10 @@ NEAREST_GROUP = 128  # vectors whose estimates share one pair of bounds
 NEAREST_QUERIES = 8  # whose bounds one warp takes
 NEAREST_KEPT = 2048  # the largest k that a block keeps in shared memory
 
-FSST_CHUNK = 7  # codes that a lane takes
+FSST_THREADS = 512  # in a block that decodes
 FSST_GROUP = 8  # strings that share a digest
-FSST_SPAN = 128  # strings whose text one warp writes
-FSST_THREADS = 256
-FSST_STAGE = 2560  # bytes of text that a warp collects in shared memory
-FSST_SHARED_TABLES = 6
+FSST_STRETCH = 128  # strings that a thread aligns
+FSST_ROWS = 4  # strings that a thread looks up
 
 MODULES = {
     "fsst": ("common.cuh", "fsst.cu"),
@@ -41,12 +39,10 @@ def text(module: str) -> str:
         "NEAREST_GROUP": NEAREST_GROUP,
         "NEAREST_QUERIES": NEAREST_QUERIES,
         "NEAREST_KEPT": NEAREST_KEPT,
-        "FSST_CHUNK": FSST_CHUNK,
-        "FSST_GROUP": FSST_GROUP,
-        "FSST_SPAN": FSST_SPAN,
         "FSST_THREADS": FSST_THREADS,
-        "FSST_STAGE": FSST_STAGE,
-        "FSST_SHARED_TABLES": FSST_SHARED_TABLES,
+        "FSST_GROUP": FSST_GROUP,
+        "FSST_STRETCH": FSST_STRETCH,
+        "FSST_ROWS": FSST_ROWS,
         "FSST_BLOCK_BITS": tables.BLOCK_BITS,
         "RUN": base.RUN,
         "HIGH_BITS": base.HIGH_BITS,
