@@ -7,7 +7,7 @@ constexpr int WARPS = FSST_THREADS / WARP;
 constexpr int SPAN = WARP * FSST_ROWS;             // strings that a warp takes
 constexpr int SECTOR = 32;                         // bytes, of which the cache writes all or none
 constexpr int STAGE = CHUNK_TEXT * WARP + SECTOR;  // bytes: a round, and what a flush leaves
-constexpr int SHARED_TABLES = 2;                   // more would take room from the L1 cache
+constexpr int SHARED_TABLES = 3;
 constexpr int RESIDENT_BLOCKS = __CUDA_ARCH__ >= 800 ? 3 : 2;  // caps the registers
 constexpr u32 NEVER = 1u << 31;                                // a turn
 
