@@ -3,6 +3,7 @@
 import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -71,18 +72,40 @@ def test_concurrent_queries_give_the_engines_bits_and_bad_ones_fail_alone(
             client.near("0", window=1)
 
 
+@contextmanager
+def two_loops(data, shards):
+    """A daemon, and a way to start a query on it that never ends.
+
+    The even start is the answer for two loops, but with one seed rank drains for ever.
+    """
+    endless = "--damping", 0.9999999, "--tolerance", 1e-6, "--max-iterations", 10**12
+    with Daemon(data, *endless, *HTTP, "--shards", shards, patience=0) as daemon:
+        daemon.client.write(chain("a", "a").add_links(["b"], ["b"]))
+        daemon.client.close_window()
+        request = pb.GetNearRequest(seeds=[{"particle": "a"}]).SerializeToString()
+        call = daemon.client.connection.channel.unary_unary("/rankd.v1.Rankd/GetNear")
+        yield daemon, lambda: call.future(request)
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_query_whose_caller_has_gone_does_not_hold_up_its_batch(tmp_path, shards):
+    with ThreadPoolExecutor(1) as pool, two_loops(tmp_path, shards) as (daemon, endless):
+        first = endless()
+        until(lambda: daemon.metric("queries") == 1)
+        second, brief = endless(), pool.submit(daemon.client.near, ["a", "b"])
+        until(lambda: daemon.metric("queries") == 3)
+        first.cancel()
+        daemon.client.write(Batch().add_links(["a"], ["a"]))
+        daemon.client.close_window()  # meanwhile the other two start, as one batch
+        second.cancel()
+        assert listed(brief.result(60)) == [(0, 0.5), (1, 0.5)]
+        until(lambda: daemon.metric("queries") == 0)
+
+
 @pytest.mark.parametrize("shards", [1, 2])
 def test_windows_overtake_an_endless_query_and_those_behind_it_share_a_batch(tmp_path, shards):
-    # The even start is the answer for two loops, but with one seed rank drains for ever.
-    endless = "--damping", 0.9999999, "--tolerance", 1e-6, "--max-iterations", 10**12
-    flags = *endless, *HTTP, "--shards", shards
-    with Daemon(tmp_path, *flags, patience=0) as daemon, ThreadPoolExecutor(8) as pool:
-        client = daemon.client
-        client.write(chain("a", "a").add_links(["b"], ["b"]))
-        client.close_window()
-        request = pb.GetNearRequest(seeds=[{"particle": "a"}]).SerializeToString()
-        call = client.connection.channel.unary_unary("/rankd.v1.Rankd/GetNear")
-        stuck = call.future(request)
+    with ThreadPoolExecutor(8) as pool, two_loops(tmp_path, shards) as (daemon, endless):
+        client, stuck = daemon.client, endless()
         until(lambda: daemon.metric("queries") == 1)
         for number in 2, 3:
             client.write(Batch().add_links(["a"], ["a"]))
@@ -92,9 +115,10 @@ def test_windows_overtake_an_endless_query_and_those_behind_it_share_a_batch(tmp
         assert not stuck.done()
         stuck.cancel()
         for near in (future.result() for future in behind):
-            assert (near.window.number, near.batch) == (3, 5)
+            assert near.window.number == 3
+            assert near.batch in (5, 6)  # with the first, if the windows never let it start
             assert listed(near) == [(0, 0.5), (1, 0.5)]
-        stuck = call.future(request)
+        stuck = endless()
         until(lambda: daemon.metric("queries") == 1)
         assert daemon.stop() == 0
         assert stuck.code().name == "UNAVAILABLE"
@@ -111,7 +135,7 @@ def test_a_cyberrank_daemon_says_that_it_takes_no_queries(tmp_path):
 def test_a_request_that_fails_its_batch_fails_alone():
     batches, gate = [], threading.Event()
 
-    def run(take, wanted):
+    def run(take, gone):
         gate.wait()
         batches.append(batch := take())
         if 3 in batch:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from rankd import BackendError, ConvergenceError, InputError, Settings
 from rankd.backend import open_backend
+from rankd.rank import queries
 from scripts import workloads
 from scripts.sites import sites
 from tests import graphs, reference
@@ -148,6 +149,20 @@ def test_batches_over_rows_of_every_length(backend, weighted):
     check_batch(
         engine, seed_sets, 3000 if weighted else 7, Settings(tolerance=1e-5, solver="power")
     )
+
+
+def test_a_dropped_query_stops_and_leaves_the_others_alone(backend, monkeypatch):
+    monkeypatch.setattr("rankd.rank.queries.NARROWEST_ON_CPU", 2)
+    engine, dropped = graphs.pagerank_engine(backend, 0, *sites(500)), set()
+    seed_sets = [([seed], [1]) for seed in range(4)]
+
+    def progress(step, bound):
+        dropped.update([1, 3] if step == 5 else [])
+
+    answers = queries.answer(engine.walk(), seed_sets, 9, Settings(), progress, 3, dropped)
+    assert [answer.iterations for answer in answers[1::2]] == [5, 0]
+    for answer, whole in zip(answers[::2], engine.personalized(seed_sets[::2], 9), strict=True):
+        assert answer.values.tolist() == whole.values.tolist()
 
 
 def test_batches_with_ties_and_seeds_that_nothing_links_to(backend):

@@ -5,9 +5,10 @@ column's arithmetic is exactly that of power iteration by itself, and it is froz
 where that would stop: a query has the same bits alone or in any batch.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from operator import methodcaller
+from functools import partial
+from operator import contains, methodcaller
 
 import numpy as np
 
@@ -34,9 +35,18 @@ class Answer:
 
 
 def answer(
-    walk: Walk, queries: Sequence[Seeds], top: int, settings: Settings, progress: Progress = quiet
+    walk: Walk,
+    queries: Sequence[Seeds],
+    top: int,
+    settings: Settings,
+    progress: Progress = quiet,
+    widest: int = BATCH,
+    dropped: Container[int] = (),
 ) -> list[Answer]:
-    """`progress` is called after each query's every step, in the same order on all shards."""
+    """`progress` is called after each query's every step, in the same order on all shards.
+
+    It may add the places of queries to `dropped`. Those then stop, with answers that mean nothing.
+    """
     if settings.solver == "fgmres":
         raise InputError("batches of queries use power iteration: drop --solver fgmres")
     check_top(top)
@@ -44,17 +54,19 @@ def answer(
     with walk.plan.backend.active():
         walk = walk.unfolded()
         teleports = [_teleport(walk, seeds, place) for place, seeds in enumerate(queries)]
-        for batch in _batches(teleports, 2 if walk.plan.all_gpus else NARROWEST_ON_CPU):
-            watches = [Watch(settings, progress) for _ in batch]
+        narrowest = 2 if walk.plan.all_gpus else NARROWEST_ON_CPU
+        for places in _batches(range(len(queries)), narrowest, widest):
+            batch = [teleports[place] for place in places]
+            watches = [Watch(settings, progress, partial(contains, dropped, p)) for p in places]
             iterate = _iterate_together if len(batch) > 1 else _iterate_alone
             answers += _best(walk, iterate(walk, batch, watches, settings.damping), top, watches)
     return answers
 
 
-def _batches(teleports: list[Seeds], narrowest: int) -> Iterator[list[Seeds]]:
-    for first in range(0, len(teleports), BATCH):
-        batch = teleports[first : first + BATCH]
-        yield from [batch] if len(batch) >= narrowest else ([seeds] for seeds in batch)
+def _batches(places: range, narrowest: int, widest: int) -> Iterator[Sequence[int]]:
+    for first in places[::widest]:
+        batch = places[first : first + widest]
+        yield from [batch] if len(batch) >= narrowest else ([place] for place in batch)
 
 
 def _teleport(walk: Walk, seeds: Seeds, place: int) -> Seeds:

@@ -5,6 +5,7 @@ Nothing here calls pow or log, whose last bit differs between C libraries.
 
 import math
 from collections import deque
+from collections.abc import Callable
 
 from rankd.errors import ConvergenceError
 from rankd.rank.settings import FAR, Progress, Settings
@@ -19,8 +20,10 @@ LONG_SPANS = 40
 
 
 class Watch:
-    def __init__(self, settings: Settings, progress: Progress) -> None:
-        self._settings, self._progress = settings, progress
+    def __init__(
+        self, settings: Settings, progress: Progress, dropped: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._settings, self._progress, self._dropped = settings, progress, dropped
         self.tolerance = settings.tolerance or TOLERANCE
         self.steps, self.bound = 0, FARTHEST
         self._recent: deque[float] = deque(maxlen=SPAN + 1)
@@ -53,6 +56,8 @@ class Watch:
         return rate > SLOW and self.bound * raised(rate, LONG_SPANS) > self.tolerance
 
     def done(self) -> bool:
+        if self._dropped():
+            return True
         if self._settings.iterations is not None:
             return not self.steps_left
         if self.bound <= self.tolerance:

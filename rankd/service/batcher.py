@@ -10,11 +10,15 @@ from rankd.errors import ConvergenceError, InputError
 from rankd.service.errors import StoppingError
 from rankd.service.windows import LOOK_SECONDS, Present
 
+GONE = "the caller has gone"
+
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
 # Gives the batch's requests. Asked only once work can start, so that latecomers are among them.
 Take: TypeAlias = Callable[[], list[Request]]
+# Gives the places, in the batch, of the requests whose callers have gone.
+Gone: TypeAlias = Callable[[], list[int]]
 
 
 @dataclass(eq=False)
@@ -28,10 +32,10 @@ class _Ticket(Generic[Request, Reply]):
 class Batcher(Generic[Request, Reply]):
     """One batch runs at a time, on the thread of the caller who has waited longest.
 
-    `run(take, wanted)` gives a reply to each request, and may stop once `wanted()` is false.
+    `run(take, gone)` gives a reply to each request. Those for callers who have gone are not read.
     """
 
-    def __init__(self, run: Callable[[Take[Request], Present], Sequence[Reply]], size: int) -> None:
+    def __init__(self, run: Callable[[Take[Request], Gone], Sequence[Reply]], size: int) -> None:
         self._run, self._size, self._news = run, size, threading.Condition()
         self._waiting: list[_Ticket[Request, Reply]] = []
         self._busy = False
@@ -60,7 +64,7 @@ class Batcher(Generic[Request, Reply]):
                 if ticket in self._waiting and not ticket.present():
                     self._waiting.remove(ticket)
                     self._news.notify_all()
-                    raise StoppingError("the caller has gone")
+                    raise StoppingError(GONE)
                 self._news.wait(LOOK_SECONDS)
         return False
 
@@ -74,13 +78,19 @@ class Batcher(Generic[Request, Reply]):
                 del self._waiting[:mates]
             return [ticket.request for ticket in batch]
 
+        def gone() -> list[int]:
+            return [place for place, ticket in enumerate(batch) if not ticket.present()]
+
         try:
-            replies = self._run(take, lambda: any(ticket.present() for ticket in batch))
+            replies = self._run(take, gone)
         except Exception as error:
             self._fail(batch, error)
         else:
             for ticket, reply in zip(batch, replies, strict=True):
-                ticket.reply.set_result(reply)
+                if ticket.present():
+                    ticket.reply.set_result(reply)
+                else:
+                    ticket.reply.set_exception(StoppingError(GONE))
 
     def _fail(self, batch: list[_Ticket[Request, Reply]], error: Exception) -> None:
         """If one request may be to blame, each gets another try by itself."""

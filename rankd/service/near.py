@@ -13,7 +13,7 @@ from rankd.graph.input import Seeds
 from rankd.rank.queries import Answer
 from rankd.rank.settings import Settings
 from rankd.service import limits
-from rankd.service.batcher import Batcher, Take
+from rankd.service.batcher import Batcher, Gone, Take
 from rankd.service.errors import NotFoundError, WindowError
 from rankd.service.published import Published
 from rankd.service.shards import Shard, Shards
@@ -46,8 +46,8 @@ class NearQueries:
         _require_window(request.at, reply.window.number)
         return reply
 
-    def _solve(self, take: Take[Query], wanted: Present) -> list[pb.Near]:
-        with self._shards.spare_time(wanted) as call:
+    def _solve(self, take: Take[Query], gone: Gone) -> list[pb.Near]:
+        with self._shards.spare_time(gone) as call:
             batch, window = take(), self._newest()
             record, top = window.record, max(query.limit for query in batch)
             settings = Settings(record.damping, record.tolerance, None, record.max_iterations)

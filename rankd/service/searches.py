@@ -11,7 +11,7 @@ from rankd.formats.rows import quote
 from rankd.graph.input import Array
 from rankd.graph.names import ABSENT
 from rankd.service import limits
-from rankd.service.batcher import Batcher, Take
+from rankd.service.batcher import Batcher, Gone, Take
 from rankd.service.errors import NotFoundError
 from rankd.service.published import Published
 from rankd.service.registry import Registry
@@ -67,7 +67,7 @@ class Searches:
             )
         return reply
 
-    def _search(self, take: Take[Search], wanted: Present) -> list[Found | RankdError]:
+    def _search(self, take: Take[Search], gone: Gone) -> list[Found | RankdError]:
         """A bad request gets its error for an answer, and the rest go on."""
         with self._vectors.lock:
             batch, space = take(), self._vectors.space

@@ -99,21 +99,17 @@ class Shard(VectorShard):
         seed_sets: list[Seeds],
         top: int,
         settings: Settings,
-        wanted: Callable[[], bool] = lambda: True,
+        gone: Callable[[], list[int]] = list,
         give_way: Callable[[], None] | None = None,
     ) -> list[queries.Answer]:
         """Personalised queries on the published window. Only the leader has the two callbacks."""
-        walk, progress = self._walk, self._between_steps(wanted, give_way or self.follow)
+        dropped: set[int] = set()
+        walk, progress = self._walk, self._between_steps(gone, give_way or self.follow, dropped)
         assert walk is not None
         slots = sum(self._cluster.share(walk.plan.size)) + 1
         room = int(QUERY_MEMORY * self.memory()[0]) // (QUERY_SLOT_BYTES * slots)
         width = min(max(room, 1), BATCH)  # which changes no bit of an answer
-        batches = (seed_sets[first : first + width] for first in range(0, len(seed_sets), width))
-        return [
-            answer
-            for batch in batches
-            for answer in queries.answer(walk, batch, top, settings, progress)
-        ]
+        return queries.answer(walk, seed_sets, top, settings, progress, width, dropped)
 
     def rest(self) -> None:
         memory.give_back()
@@ -135,8 +131,10 @@ class Shard(VectorShard):
         if iteration % STOP_CHECK == 0 and self._cluster.from_leader(self.stopping):
             raise StoppingError
 
-    def _between_steps(self, wanted: Callable[[], bool], give_way: Callable[[], None]) -> Progress:
-        """After each step of a batch, the shards make any other calls that the leader has."""
+    def _between_steps(
+        self, gone: Callable[[], list[int]], give_way: Callable[[], None], dropped: set[int]
+    ) -> Progress:
+        """After each step, the shards make the leader's other calls, and learn who has gone."""
         last = 0
 
         def progress(iteration: int, distance: float) -> None:
@@ -144,8 +142,10 @@ class Shard(VectorShard):
             if iteration != last:  # each query of the batch reports the step
                 last = iteration
                 give_way()
-                if self._cluster.from_leader(self.stopping or not wanted()):
+                stopping, places = self._cluster.from_leader((self.stopping, gone()))
+                if stopping:
                     raise StoppingError
+                dropped.update(places)
 
         return progress
 
@@ -174,10 +174,10 @@ class Shards:
         return self._turns.claimed()
 
     @contextmanager
-    def spare_time(self, wanted: Callable[[], bool]) -> Iterator[Callable[..., Any]]:
+    def spare_time(self, gone: Callable[[], list[int]]) -> Iterator[Callable[..., Any]]:
         """Waits for the shards to be idle, and gives a `call` for methods that can give way."""
         with self._turns.spare():
-            yield lambda method, *arguments: self._run(method, arguments, (wanted, self._give_way))
+            yield lambda method, *arguments: self._run(method, arguments, (gone, self._give_way))
 
     def apply(self, change: Change) -> None:
         ends = change.sources, change.targets
