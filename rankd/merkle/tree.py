@@ -7,7 +7,6 @@ subtrees of their ranges, from which any of them can hash the rest.
 
 import struct
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from rankd.graph.input import Array
 from rankd.merkle.padding import padded_hash
 from rankd.merkle.proof import Node, Step, fold, parent, path, subtrees, value_leaf
 
-_subtrees = lru_cache(subtrees)  # a shard's are worked out while the GPU hashes, and used after
-
 
 class Tree:
     """Where a call takes `particles`, leaves of value 0 extend the tree to that count."""
@@ -27,17 +24,17 @@ class Tree:
         self._backend, self._cluster, self._values, self._owned = backend, cluster, values, owned
         self._groups = range(-(-owned.start >> GROUP_HEIGHT), owned.stop >> GROUP_HEIGHT)
         self._hash_levels()
-        self._leaves = max(cluster.share(owned.stop))
-        self._shared = self._ask_shards(_subtrees(owned.start, owned.stop))
+        self._shared = self._ask_shards(subtrees(owned.start, owned.stop))
+        self._leaves = max((node.stop for node in self._shared), default=0)
 
     def root(self, particles: int) -> bytes:
-        return fold([self._hash(node, self._shared) for node in _subtrees(0, particles)])
+        return fold([self._hash(node, self._shared) for node in subtrees(0, particles)])
 
     def subtree_roots(self, particles: int) -> bytes:
         """The form that a go-cyber node stores: hash and height of each, rightmost first."""
         return b"".join(
             self._hash(node, self._shared) + struct.pack("<Q", node.height)
-            for node in reversed(_subtrees(0, particles))
+            for node in reversed(subtrees(0, particles))
         )
 
     def steps(self, number: int, particles: int) -> tuple[Step, ...]:
