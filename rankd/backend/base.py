@@ -199,6 +199,12 @@ class Backend(ABC):
         self.each("take", len(index), table.view(bits), index, taken.view(bits))
         return taken
 
+    def marked(self, index: Array, size: int) -> Array:
+        """`size` flags, of which those at `index` are set."""
+        marks = self.xp.zeros(size, bool)
+        self.each("mark", len(index), index, marks)
+        return marks
+
     def pack(self, high: Array, low: Array) -> Array:
         """u64 keys made of two u32 columns."""
         keys = self.xp.empty(len(high), np.uint64)

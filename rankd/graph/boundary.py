@@ -70,8 +70,7 @@ class Boundary:
     def _ask_owners(self, graph: Graph) -> tuple[Array, Array, Array]:
         """The foreign sources, their shards and their slots there, in that last order."""
         backend, swap, owned = self._backend, self._cluster.swap, graph.owned
-        read = backend.xp.zeros(graph.particles, bool)
-        backend.each("mark", len(self._sources), self._sources, read)
+        read = backend.marked(self._sources, graph.particles)
         read[owned.start : owned.stop] = False
         particles = download(backend.xp.flatnonzero(read))
         counts = np.diff(np.searchsorted(particles, graph.bounds))

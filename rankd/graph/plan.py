@@ -85,8 +85,7 @@ class Plan:
         backend, kinds = self.backend, self._row_kinds()
         if not unread_last:
             return backend.group(kinds, 2 * LENGTH_CLASSES)
-        read = backend.xp.zeros(self.particles, bool)
-        backend.each("mark", self._csr.links, self._csr.sources, read)
+        read = backend.marked(self._csr.sources, self.particles)
         kinds *= np.uint32(2)
         kinds += ~read[self.owned.start : self.owned.stop]
         order, slots, sizes = backend.group(kinds, 4 * LENGTH_CLASSES)

@@ -125,8 +125,7 @@ class Cyberrank:
     def _weights(self, columns: Array, shares: Array) -> Array:
         xp, csr = self._backend.xp, self._graph.csr
         out = self._out(columns, shares)
-        row_starts = xp.zeros(csr.links + 1, bool)
-        self._backend.each("mark", len(csr.offsets), csr.offsets, row_starts)
+        row_starts = self._backend.marked(csr.offsets, csr.links + 1)
         weights = xp.empty(csr.links, np.float64)
         arguments = row_starts, columns, csr.tags, shares, out, weights
         self._backend.each("pair_weights", csr.links, *arguments)

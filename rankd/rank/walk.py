@@ -79,8 +79,7 @@ class Walk:
         """`degrees` are those of the lonely slots: this shard's, then others that it reads."""
         backend, xp = self.plan.backend, self.plan.backend.xp
         self.lonely_dangling = self._count_zeros(degrees[: self.plan.lonely])
-        seen = xp.zeros(int(degrees.max()) + 1 if len(degrees) else 0, bool)
-        backend.each("mark", len(degrees), degrees, seen)
+        seen = backend.marked(degrees, int(degrees.max()) + 1 if len(degrees) else 0)
         distinct = xp.flatnonzero(seen)
         places = xp.cumsum(seen, dtype=np.uint32)
         if len(degrees):
