@@ -72,6 +72,17 @@ def test_any_graph_has_the_bits_of_the_reference(backend, graph, stakes, damping
     assert window.root == reference.root(values)
 
 
+def test_a_gpu_that_sums_rows_in_halves_gives_the_same_bits(gpu, monkeypatch):
+    graph = workloads.generate("rmat-14")
+    links = np.stack([graph["from"], graph["to"], graph["neuron"]], axis=1).tolist()
+    monkeypatch.setattr("rankd.backend.cuda.matrix.attribute", {"L2CacheSize": 0}.get)
+    ours, theirs = (
+        graphs.cyberrank_engine(name, graph["particles"], links, graph["stakes"]).rank()
+        for name in ("cuda", "cpu")
+    )
+    assert (ours.root, ours.iterations) == (theirs.root, theirs.iterations)
+
+
 def test_pairs_made_by_any_number_of_neurons(backend):
     """Runs of links with the same two ends, of lengths on both sides of a warp's."""
     rng = np.random.default_rng(1)

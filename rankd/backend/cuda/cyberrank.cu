@@ -185,9 +185,29 @@ INLINE u64 hub_slice(const Matrix& m, const CyberrankStep& step, const Hubs& hub
     return lane == 0 ? step.finish(m.first_slot + hub, sum) : 0;
 }
 
+// Terms are sorted by source, so the first halves of rows read about half of a large vector, which
+// the L2 cache can then hold. Their sums wait in the new vector. A warp a narrow slice.
+KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+cyberrank_first_halves(Matrix m, CyberrankStep step, i64 halved) {
+    FOR_EACH_WARP(task, 0, halved) {
+        i64 slice = m.wide_slices + task;
+        double sum = sum_in_order(m, step.rank, m.first_line(slice), m.width(slice) / 2);
+        if (m.row(slice) < m.rows) __stcs(step.next + m.first_slot + m.row(slice), sum);
+    }
+}
+
+INLINE u64 narrow_slice(const Matrix& m, const CyberrankStep& step, i64 slice, bool halved) {
+    if (m.row(slice) >= m.rows) return 0;
+    i64 slot = m.first_slot + m.row(slice);
+    int width = m.width(slice), done = halved ? width / 2 : 0;
+    double start = halved ? read_once(step.next + slot) : 0.0;
+    double sum = sum_in_order(m, step.rank, m.first_line(slice) + done, width - done, start);
+    return step.finish(slot, sum);
+}
+
 // The longest chains of work start first: hub slices, wide slices, then the narrow ones.
 KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-cyberrank_step(Matrix m, CyberrankStep step, Hubs hubs, Span<u64> totals) {
+cyberrank_step(Matrix m, CyberrankStep step, Hubs hubs, i64 halved, Span<u64> totals) {
     u64 change = 0;
     if (blockIdx.x < m.hub_slices) {
         change = hub_slice(m, step, hubs);
@@ -195,10 +215,7 @@ cyberrank_step(Matrix m, CyberrankStep step, Hubs hubs, Span<u64> totals) {
         change = wide_slice(m, step, blockIdx.x - m.hub_slices);
     } else {
         FOR_EACH_WARP(task, m.hub_slices + m.wide_slices, m.slices - m.wide_slices) {
-            i64 slice = m.wide_slices + task;
-            double sum = sum_in_order(m, step.rank, m.first_line(slice), m.width(slice));
-            if (m.row(slice) >= m.rows) continue;
-            change = max(change, step.finish(m.first_slot + m.row(slice), sum));
+            change = max(change, narrow_slice(m, step, m.wide_slices + task, task < halved));
         }
     }
     // Atomics on one address queue up. A stale reading only costs one that was not needed.

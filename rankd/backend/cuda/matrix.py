@@ -18,7 +18,7 @@ COLUMNS, WEIGHTS = 2, 3  # their places in the struct Matrix
 SHORTEST_HUB = 1024
 LINKS_PER_HUB_TERM = 16384  # a row summed term by term should end well before the others do
 SLICES_PER_WARP = 4  # narrow slices are too little work for a warp each
-SHORTEST_HALVED = 8  # of the rows that PageRank sums in two halves, if its vector is large
+SHORTEST_HALVED = 8  # of the rows that are summed in two halves, if the vector is large
 WAVES = 4  # of blocks beside an exchange, which keeps some processors from starting theirs
 
 
@@ -56,7 +56,10 @@ class CudaMatrix(Matrix):
         step, hubs = record(rank, new, damping, corrected), record(*self._hub_scratch, -self._sign)
         narrow_blocks = _warp_blocks(blocks_for(self._narrow, SLICES_PER_WARP))
         blocks = self._hub_slices + self._wide + narrow_blocks
-        launch("matrix", "cyberrank_step", blocks, self._matrix, step, hubs, self._reports.totals)
+        halved = self._halved_for(rank)
+        launch("matrix", "cyberrank_first_halves", _warp_blocks(halved), self._matrix, step, halved)
+        arguments = self._matrix, step, hubs, halved, self._reports.totals
+        launch("matrix", "cyberrank_step", blocks, *arguments)
         self._sign = -self._sign
         launch("matrix", "send_totals", 1, self._reports.coming, threads=TOTALS)
         return self._reports.sent()
@@ -64,8 +67,6 @@ class CudaMatrix(Matrix):
     def pagerank_step(
         self, flow: Array, new: Array, state: PageRankState, jump: float | None
     ) -> Totals:
-        # Each half of the L2 cache keeps its own copy. A halved sum needs an f64 to wait in.
-        halves = flow.itemsize == 8 and flow.nbytes > attribute("L2CacheSize") // 2
         waves = WAVES if self._rows.beside_exchange else 1
         launch(
             "pagerank",
@@ -73,7 +74,7 @@ class CudaMatrix(Matrix):
             min(waves * attribute("MultiProcessorCount"), self._bands + self._narrow),
             self._matrix,
             _pagerank_step(flow, new, state),
-            record(*self._schedule, self._halved if halves else 0),
+            record(*self._schedule, self._halved_for(flow)),
             math.nan if jump is None else jump,
             self._reports.coming,
             threads=PAGERANK_THREADS,
@@ -90,6 +91,11 @@ class CudaMatrix(Matrix):
         launch("pagerank", "batch_rows", loop_blocks(WARP * warps), *arguments)
         launch("pagerank", "batch_hubs", _warp_blocks(self._hubs), *arguments)
         return lambda: list(totals.get().tolist())
+
+    def _halved_for(self, vector: Array) -> int:
+        """Each half of the L2 cache keeps its own copy. A halved sum needs an f64 to wait in."""
+        large = vector.itemsize == 8 and vector.nbytes > attribute("L2CacheSize") // 2
+        return self._halved if large else 0
 
     @cached_property
     def _hub_scratch(self) -> tuple[Array, ...]:
