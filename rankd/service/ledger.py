@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from rankd.errors import InputError
+from rankd.formats.ahead import side_by_side
 from rankd.formats.labels import Counted
 from rankd.graph.checks import MAX_U64
 from rankd.graph.input import Array
@@ -149,9 +150,9 @@ class Numbering:
 
     def extend(self, ids: Ids) -> None:
         if ids.form == "decimals":
-            for start in range(0, len(ids), DECIMALS):
-                numbers = np.arange(start, min(start + DECIMALS, len(ids)))
-                self.extend(Ids("names", Strings.of(Counted().take(numbers))))
+            pieces = (ids.items[start : start + DECIMALS] for start in ids.items[::DECIMALS])
+            for names in side_by_side(_spelled, pieces):
+                self.extend(Ids("names", names))
         else:
             self._list[self._listed : self._listed + len(ids)] = self._names.intern(ids.items)
             self._listed += len(ids)
@@ -179,6 +180,10 @@ class Numbering:
             numbers = self.numbers(both, create)
             return numbers[0::2], numbers[1::2]
         return self.numbers(sources, create), self.numbers(targets, create)
+
+
+def _spelled(numbers: range) -> Strings:
+    return Strings.of(Counted().take(np.arange(numbers.start, numbers.stop)))
 
 
 def _numbered(change: Change, particles: Numbering, neurons: Numbering) -> Change:
