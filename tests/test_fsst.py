@@ -114,7 +114,7 @@ def test_extreme_strings(decode, table):
 
 @pytest.mark.parametrize("spare", [0, 30])
 def test_each_block_has_its_own_table(decode, table, spare):
-    """With the spare tables, there are more than a GPU keeps in shared memory."""
+    """These are more tables than a GPU keeps in shared memory."""
     texts = wordy(3 * BLOCK - 5, words=WORDS)
     other, tables = train(*packed(texts[:500])), only(table, BLOCK).covering(2 * BLOCK, PLAIN)
     for _ in range(spare + 1):

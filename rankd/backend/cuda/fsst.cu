@@ -7,7 +7,7 @@ constexpr int WARPS = FSST_THREADS / WARP;
 constexpr int SPAN = WARP * FSST_ROWS;             // strings that a warp takes
 constexpr int SECTOR = 32;                         // bytes, of which the cache writes all or none
 constexpr int STAGE = CHUNK_TEXT * WARP + SECTOR;  // bytes: a round, and what a flush leaves
-constexpr int SHARED_TABLES = 3;
+constexpr int SHARED_TABLES = 2;                   // more would take room from the L1 cache
 constexpr int RESIDENT_BLOCKS = __CUDA_ARCH__ >= 800 ? 3 : 2;  // caps the registers
 constexpr u32 NEVER = 1u << 31;                                // a turn
 
@@ -18,6 +18,19 @@ struct alignas(16) Plan {
     u8 tables[SPAN];
 };
 
+// A shuffled list meets a digest again much later: keep it in the L2 cache, and out of the L1.
+INLINE Digest read_and_keep(const Digest* digest) {
+#if __CUDA_ARCH__ >= 800
+    u64 policy, low, sizes;
+    asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+    asm("ld.global.nc.L1::no_allocate.L2::cache_hint.v2.u64 {%0, %1}, [%2], %3;"
+        : "=l"(low), "=l"(sizes) : "l"(digest), "l"(policy));
+    return {(u32)low, (u32)(low >> 32), sizes};
+#else
+    return *digest;
+#endif
+}
+
 // Plans a lane's rows, and notes the sizes of their text. Gives the chunks of the whole span.
 INLINE u32 plan_rows(const Packed& packed, const Tables& tables, Span<u32> numbers, i64 row,
                      Plan& plan, u32 (&sizes)[FSST_ROWS]) {
@@ -26,8 +39,8 @@ INLINE u32 plan_rows(const Packed& packed, const Tables& tables, Span<u32> numbe
     Location found[FSST_ROWS];
 #pragma unroll
     for (int k = 0; k < FSST_ROWS; k++) {  // all loads start before any is awaited
-        own[k] = __ldg(&numbers[min(row + k, numbers.size - 1)]);
-        digests[k] = packed.digests[own[k] / FSST_GROUP];
+        own[k] = __ldcs(&numbers[min(row + k, numbers.size - 1)]);
+        digests[k] = read_and_keep(&packed.digests[own[k] / FSST_GROUP]);
     }
 #pragma unroll
     for (int k = 0; k < FSST_ROWS; k++) {
