@@ -96,15 +96,18 @@ class Window:
         if len(self.shards) > 1:
             return np.concatenate([np.empty(0, self.dtype), *self.chunks()])
         with self._backend.active():
-            return self._backend.copy_to_host(self._values).view(self.dtype)
+            values = self._backend.to_host(self._values)
+        return (values.copy() if values is self._values else values).view(self.dtype)
 
     def on_host(self) -> tuple[Array, HostTree] | None:
         """For the leader, the published u64 values and their tree, to read without the shards."""
-        first, groups = self._tree.groups()
+        tree = self._tree
         with self._backend.active():
-            values = self._cluster.collect(download(self._values))
-            words = self._cluster.collect(download(groups).reshape(-1))
-        spans = self._cluster.share(range(first, first + len(groups)))
+            values, words = (
+                self._cluster.collect(self._backend.to_host(array.reshape(-1)))
+                for array in (self._values, tree.hashes)
+            )
+        spans = self._cluster.share(tree.groups)
         if not self._cluster.leads:
             return None
         return values, value_tree(values, words.reshape(-1, 8), spans)

@@ -26,6 +26,14 @@ def test_root(backend, count):
     assert tree.root(count) == reference.root(values)
 
 
+@pytest.mark.parametrize("groups", [1, 16, 17, 32, 33, 64, 65, 128, 129, 1024, 1025, 2200, 3500])
+@pytest.mark.parametrize("processors", [1, 3])
+def test_a_gpu_shares_out_any_number_of_groups(gpu, monkeypatch, groups, processors):
+    monkeypatch.setattr("rankd.backend.cuda.backend.attribute", lambda name: processors)
+    ours, theirs = (tree_of(backend, 16 * groups)[0] for backend in ("cuda", "cpu"))
+    assert ours.hashes.tolist() == theirs.hashes.tolist()
+
+
 @given(st.integers(0, 2**32 - 2**15), st.integers(0, 2**15) | st.sampled_from([2**13, 2**14]))
 def test_a_shard_hashes_the_subtrees_of_any_range(backend, start, count):
     device, owned = open_backend(backend), range(start, start + count)

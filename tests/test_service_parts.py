@@ -10,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankd.backend.cpu.backend import CpuBackend
+from rankd.cluster.base import Cluster
 from rankd.merkle import proof
-from rankd.merkle.host import GROUP, value_tree
+from rankd.merkle.host import value_tree
 from rankd.merkle.names import NamesTree
+from rankd.merkle.tree import Tree
 from rankd.service.changes import Change, Kind, net
 from rankd.service.host_graph import HostGraph
 from rankd.service.registry import Registry
@@ -139,15 +141,14 @@ def test_the_names_tree_grows_and_its_old_states_stay_valid():
         assert_proves(state, [sha256(text.encode()).digest() for text in texts[:count]])
 
 
-@settings(max_examples=40)
-@given(st.lists(st.integers(0, 70), min_size=1, max_size=5))
+@settings(max_examples=80)
+@given(st.lists(st.integers(0, 150) | st.sampled_from([0, 16, 64]), min_size=1, max_size=5))
 def test_the_value_tree_joins_any_shards(sizes):
     bounds = np.cumsum([0, *sizes]).tolist()
     values = np.random.default_rng(0).integers(0, 2**64, bounds[-1], np.uint64)
-    spans = [range(-(-a // GROUP), b // GROUP) for a, b in pairwise(bounds)]
-    groups = np.empty((len(values) // GROUP, 8), np.uint32)
-    CpuBackend().hash_groups(values[: len(groups) * GROUP], groups)
-    tree = value_tree(values, groups[[group for span in spans for group in span]], spans)
+    shards = [Tree(CpuBackend(), Cluster(), values[a:b], range(a, b)) for a, b in pairwise(bounds)]
+    hashed = np.concatenate([shard.hashes for shard in shards])
+    tree = value_tree(values, hashed, [shard.groups for shard in shards])
     assert_proves(tree, [proof.value_leaf(value) for value in values.tolist()])
 
 

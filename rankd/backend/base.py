@@ -138,9 +138,13 @@ class Backend(ABC):
         """`upload` of each, which may go on while the block runs. Use them after it."""
         yield list(map(self.upload, arrays))
 
-    def copy_to_host(self, array: Array) -> Array:
-        """A host array that shares no memory with this contiguous one."""
-        return array.copy()
+    def to_host(self, array: Array) -> Array:
+        """As `download`, for a contiguous array that may be large. It may share its memory."""
+        return download(array)
+
+    def pick(self, table: Array, rows: Sequence[int]) -> Array:
+        """A few rows of a contiguous table, on the host. Each is a whole number of u64."""
+        return table[list(rows)]
 
     @abstractmethod
     def host_twin(self, array: Array) -> Array:

@@ -1,17 +1,17 @@
 """Trees in one host's memory, whose proofs need no device and no other shard.
 
-Nodes are kept from GROUP_HEIGHT up, 4 bytes a leaf. A proof hashes its own group again.
+Nodes are kept from GROUP_HEIGHT up, 4 bytes a leaf. A proof hashes its own group again. A kept
+node is a row of eight native words, as the back ends hash it.
 """
 
 from collections.abc import Callable, Sequence
 from hashlib import sha256
 from itertools import accumulate
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from rankd.backend.base import GROUP_HEIGHT
-from rankd.backend.cpu.backend import CpuBackend
+from rankd.backend.base import GROUP_HEIGHT, levels
 from rankd.graph.input import Array
 from rankd.merkle.proof import Node, fold, parent, subtrees
 
@@ -20,41 +20,11 @@ GROUP = 1 << GROUP_HEIGHT
 Leaves: TypeAlias = Callable[[int, int], list[bytes]]  # the hashes of a range of leaves
 
 
-class Levels:
-    """The nodes above a growing row of groups. A node never changes once it is written."""
-
-    def __init__(self) -> None:
-        self.groups = 0
-        self.hashes: list[Array] = []  # by height above the groups, as bytes in rows of 32
-
-    def extend(self, words: Array) -> None:
-        """Appends groups, given as the back ends hash them: rows of eight native words."""
-        before, self.groups = self.groups, self.groups + len(words)
-        for height in range(self.groups.bit_length()):
-            first, count = before >> height, self.groups >> height
-            if first == count:
-                break
-            level = self._with_room(height, first, count).view(">u4")
-            level[first:count] = words
-            children = level[first & ~1 : count & ~1].astype(np.uint32)
-            words = np.empty((len(children) // 2, 8), np.uint32)
-            CpuBackend().hash_pairs(children, words)
-
-    def _with_room(self, height: int, used: int, needed: int) -> Array:
-        if height == len(self.hashes):
-            self.hashes.append(np.empty((needed, 32), np.uint8))
-        if needed > len(self.hashes[height]):
-            longer = np.empty((needed + needed // 4, 32), np.uint8)
-            longer[:used] = self.hashes[height][:used]
-            self.hashes[height] = longer
-        return self.hashes[height]
-
-
 class HostTree:
-    """The tree over the first `count` leaves. It stays valid as `levels` grows."""
+    """The tree over the first `count` leaves. `rows` has the nodes of each height."""
 
-    def __init__(self, levels: Levels, leaves: Leaves, count: int) -> None:
-        self._levels = [level.reshape(-1).data for level in levels.hashes]
+    def __init__(self, rows: Sequence[Array], leaves: Leaves, count: int) -> None:
+        self._levels = [level.reshape(-1).view(np.uint8).data for level in rows]
         self._leaves = leaves
         self._peaks = subtrees(0, count)
         hashes = [self._hash(peak) for peak in self._peaks]
@@ -71,15 +41,14 @@ class HostTree:
         while number >= self._peaks[own].stop:
             own += 1
         height = self._peaks[own].height
-        steps: list[bytes | memoryview] = [*self._low_steps(number, min(height, GROUP_HEIGHT))]
-        node = number >> GROUP_HEIGHT
+        node, high = number >> GROUP_HEIGHT, []
         for level in self._levels[: max(height - GROUP_HEIGHT, 0)]:
             at = (node ^ 1) << 5
-            steps.append(level[at : at + 32])
+            high.append(level[at : at + 32])
             node >>= 1
-        steps.append(self._tails[own])
+        low = self._low_steps(number, min(height, GROUP_HEIGHT))
         left = number & ((1 << height) - 1) | (own + 1 < len(self._peaks)) << height
-        return b"".join(steps), left
+        return b"".join([*low, _swapped(b"".join(high)), self._tails[own]]), left
 
     def _low_steps(self, number: int, height: int) -> list[bytes]:
         start = number >> height << height
@@ -93,25 +62,47 @@ class HostTree:
         if node.height < GROUP_HEIGHT:
             return _top(self._leaves(node.start, node.stop))
         at = node.start >> node.height << 5
-        return bytes(self._levels[node.height - GROUP_HEIGHT][at : at + 32])
+        return _swapped(self._levels[node.height - GROUP_HEIGHT][at : at + 32])
 
 
 def value_tree(values: Array, hashed: Array, spans: Sequence[range]) -> HostTree:
-    """The tree over u64 `values`, given the hashes of the groups in `spans`, end to end."""
+    """The tree over u64 `values`, given the `levels` of each span of groups, end to end."""
     raw = values.view(np.uint8).data
 
     def leaves(start: int, stop: int) -> list[bytes]:
         data = bytes(raw[8 * start : 8 * stop])
         return [sha256(data[at : at + 8]).digest() for at in range(0, len(data), 8)]
 
-    levels, used, groups = Levels(), 0, len(values) // GROUP
-    for span in [*filter(None, spans), range(groups, groups)]:
-        for group in range(levels.groups, span.start):  # one that no single shard held whole
-            top = _top(leaves(group * GROUP, (group + 1) * GROUP))
-            levels.extend(np.frombuffer(top, ">u4").reshape(1, 8))
-        levels.extend(hashed[used : used + len(span)])
-        used += len(span)
-    return HostTree(levels, leaves, len(values))
+    groups = range(len(values) // GROUP)
+    rows = _cut(hashed, spans) if len(spans) == 1 else _joined(hashed, spans, groups, leaves)
+    return HostTree(rows, leaves, len(values))
+
+
+def _cut(hashed: Array, spans: Sequence[range]) -> list[Array]:
+    ends = accumulate(len(nodes) for span in spans for nodes in levels(span))
+    return np.split(hashed, list(ends))[:-1]
+
+
+def _joined(hashed: Array, spans: Sequence[range], groups: range, leaves: Leaves) -> list[Array]:
+    """A node that no shard held whole lies above the last group before some span."""
+    rows = [np.empty((len(nodes), 8), np.uint32) for nodes in levels(groups)]
+    pieces = iter(_cut(hashed, spans))
+    for span in spans:
+        for level, nodes in zip(rows, levels(span), strict=False):
+            level[nodes.start : nodes.stop] = next(pieces)
+    for height, level in enumerate(rows):
+        for node in {(span.start - 1) >> height for span in spans} - {-1, len(level)}:
+            if height:
+                below = list(map(_swapped, rows[height - 1][2 * node : 2 * node + 2]))
+            else:
+                below = leaves(node * GROUP, (node + 1) * GROUP)
+            level[node] = np.frombuffer(_top(below), ">u4")
+    return rows
+
+
+def _swapped(words: Any) -> bytes:
+    """The hashes whose native words are in this buffer."""
+    return np.frombuffer(words, np.uint32).astype(">u4").tobytes()
 
 
 def _parents(level: list[bytes]) -> list[bytes]:

@@ -15,14 +15,45 @@ from numba.extending import intrinsic
 
 from rankd.backend.base import GROUP_HEIGHT
 from rankd.backend.cpu import threads
+from rankd.backend.cpu.backend import CpuBackend
 from rankd.backend.cpu.jit import kernel
 from rankd.backend.cpu.merkle import LANES, VECTOR, Word, _compress, hash_subtrees
 from rankd.backend.sha256 import INITIAL
 from rankd.graph.input import Array
-from rankd.merkle.host import GROUP, HostTree, Levels
+from rankd.merkle.host import GROUP, HostTree
 
 PIECE = 1 << 16  # names that a thread hashes at a time
 START = np.array(INITIAL, np.uint32)
+
+
+class Levels:
+    """The nodes above a growing row of groups. A node never changes once it is written."""
+
+    def __init__(self) -> None:
+        self.groups = 0
+        self.hashes: list[Array] = []  # by height above the groups
+
+    def extend(self, words: Array) -> None:
+        """Appends groups, given as the back ends hash them: rows of eight native words."""
+        before, self.groups = self.groups, self.groups + len(words)
+        for height in range(self.groups.bit_length()):
+            first, count = before >> height, self.groups >> height
+            if first == count:
+                break
+            level = self._with_room(height, first, count)
+            level[first:count] = words
+            children = level[first & ~1 : count & ~1]
+            words = np.empty((len(children) // 2, 8), np.uint32)
+            CpuBackend().hash_pairs(children, words)
+
+    def _with_room(self, height: int, used: int, needed: int) -> Array:
+        if height == len(self.hashes):
+            self.hashes.append(np.empty((needed, 8), np.uint32))
+        if needed > len(self.hashes[height]):
+            longer = np.empty((needed + needed // 4, 8), np.uint32)
+            longer[:used] = self.hashes[height][:used]
+            self.hashes[height] = longer
+        return self.hashes[height]
 
 
 class NamesTree:
@@ -36,7 +67,7 @@ class NamesTree:
         pieces = [(first, min(first + PIECE, stop)) for first in range(start, stop, PIECE)]
         if pieces:
             self._levels.extend(np.concatenate(threads.over(self._groups, pieces)))
-        return HostTree(self._levels, self._leaves, count)
+        return HostTree(self._levels.hashes, self._leaves, count)
 
     def _groups(self, start: int, stop: int) -> Array:
         leaves = np.empty((stop - start, 8), np.uint32)

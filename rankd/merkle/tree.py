@@ -22,7 +22,7 @@ class Tree:
 
     def __init__(self, backend: Backend, cluster: Cluster, values: Array, owned: range) -> None:
         self._backend, self._cluster, self._values, self._owned = backend, cluster, values, owned
-        self._groups = range(-(-owned.start >> GROUP_HEIGHT), owned.stop >> GROUP_HEIGHT)
+        self.groups = range(-(-owned.start >> GROUP_HEIGHT), owned.stop >> GROUP_HEIGHT)
         self._hash_levels()
         self._shared = self._ask_shards(subtrees(owned.start, owned.stop))
         self._leaves = max((node.stop for node in self._shared), default=0)
@@ -45,33 +45,27 @@ class Tree:
             Step(left, fold([self._hash(node, known) for node in nodes])) for left, nodes in route
         )
 
-    def groups(self) -> tuple[int, Array]:
-        """The number of this shard's first whole group of leaves, and all their hashes."""
-        return self._groups.start, self._hashes[: len(self._groups)]
-
     def _hash_levels(self) -> None:
-        groups, skipped = self._groups, -self._owned.start % (1 << GROUP_HEIGHT)
-        self._hashes = self._backend.xp.empty((2 * len(groups), 8), np.uint32)
+        groups, skipped = self.groups, -self._owned.start % (1 << GROUP_HEIGHT)
+        hashes = self._backend.xp.empty((2 * len(groups), 8), np.uint32)
         leaves = self._values[skipped : skipped + (len(groups) << GROUP_HEIGHT)]
-        self._backend.hash_groups(leaves, self._hashes[: len(groups)])
-        self._backend.hash_levels(self._hashes, groups)
+        self._backend.hash_groups(leaves, hashes[: len(groups)])
+        self._backend.hash_levels(hashes, groups)
         self._origins: dict[int, int] = {}  # by height: the row that the level's node 0 would have
         used = 0
         for height, level in enumerate(levels(groups), GROUP_HEIGHT):
             self._origins[height] = used - level.start
             used += len(level)
+        self.hashes = hashes[:used]  # the `levels` of this shard's whole groups, end to end
 
     def _ask_shards(self, nodes: Sequence[Node]) -> dict[Node, bytes]:
         """The hashes of those nodes, named by any shard, that lie within that shard."""
         own = [n for n in nodes if self._owned.start <= n.start and n.stop <= self._owned.stop]
         kept = [node for node in own if node.height >= GROUP_HEIGHT]
-        # A GPU gets these before the host first waits for it.
         rows = [self._origins[height] + (start >> height) for start, height in kept]
-        words = self._hashes.take(self._backend.xp.asarray(rows, np.int64), axis=0)
-        hashes = {node: self._rehash(node) for node in own if node.height < GROUP_HEIGHT}
-        hashes.update(
-            zip(kept, map(np.ndarray.tobytes, download(words).astype(">u4")), strict=True)
-        )
+        data = self._backend.pick(self.hashes, rows).astype(">u4").tobytes()
+        hashes = {node: data[32 * i : 32 * i + 32] for i, node in enumerate(kept)}
+        hashes |= {node: self._rehash(node) for node in own if node.height < GROUP_HEIGHT}
         return {
             node: found for shard in self._cluster.share(hashes) for node, found in shard.items()
         }

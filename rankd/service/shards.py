@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rankd import memory
-from rankd.backend.base import BATCH, download
+from rankd.backend.base import BATCH
 from rankd.cluster.base import Cluster
 from rankd.engine import NOTHING, Engine
 from rankd.errors import ConvergenceError, InputError
@@ -120,9 +120,10 @@ class Shard(VectorShard):
         (kept, csr), collect = self._kept, self._cluster.collect
         if kept != number:
             return None
+        to_host = csr.backend.to_host
         with csr.backend.active():
-            offsets, sources = download(csr.offsets), collect(download(csr.sources))
-            tags = None if csr.tags is None else collect(download(csr.tags))
+            offsets, sources = to_host(csr.offsets), collect(to_host(csr.sources))
+            tags = None if csr.tags is None else collect(to_host(csr.tags))
         if self._cluster.shards > 1:
             offsets = np.concatenate([[0], collect(np.diff(offsets)).cumsum()])
         return HostGraph(offsets, sources, tags)

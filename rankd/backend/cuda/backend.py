@@ -11,9 +11,9 @@ import numpy as np
 
 from rankd.backend.base import Backend, Matrix, Rows, levels
 from rankd.backend.cuda import transfer
-from rankd.backend.cuda.launch import blocks_for, launch, loop_blocks
+from rankd.backend.cuda.launch import attribute, launch, loop_blocks, pinned
 from rankd.backend.cuda.matrix import CudaMatrix
-from rankd.backend.cuda.source import LEVELS_A_LAUNCH
+from rankd.backend.cuda.source import HASHING_THREADS, LEVELS_A_LAUNCH
 from rankd.errors import BackendError
 from rankd.graph.input import Array
 
@@ -83,12 +83,24 @@ class CudaBackend(Backend):
         with transfer.moving(transfer.send, list(zip(arrays, uploaded, strict=True))):
             yield uploaded
 
-    def copy_to_host(self, array: Array) -> Array:
+    def to_host(self, array: Array) -> Array:
         if not transfer.is_large(array):
             return array.get()
         copy = np.empty(len(array), array.dtype)
         with transfer.moving(transfer.fetch, [(array, copy)]):
             return copy
+
+    def pick(self, table: Array, rows: Sequence[int]) -> Array:
+        """The kernel reads and writes pinned host memory, which is quicker than two copies."""
+        if not rows:
+            return table[:0].get()
+        index = cupyx.empty_pinned(len(rows), np.int64)
+        picked = cupyx.empty_pinned((len(rows), *table.shape[1:]), table.dtype)
+        index[:] = rows
+        arguments = pinned(index), picked.strides[0] // 8, pinned(picked)
+        self.each("pick", picked.nbytes // 8, table, *arguments)
+        self.wait()
+        return picked
 
     def host_twin(self, array: Array) -> Array:
         return cupyx.empty_like_pinned(array) if len(array) else np.empty(0, array.dtype)
@@ -137,7 +149,9 @@ class CudaBackend(Backend):
         return limbs.get()
 
     def hash_groups(self, values: Array, hashes: Array) -> None:
-        launch("merkle", "hash_groups", blocks_for(len(hashes)), len(hashes), values, hashes)
+        count = len(hashes)
+        blocks = min(count, attribute("MultiProcessorCount"))
+        launch("merkle", "hash_groups", blocks, count, values, hashes, threads=HASHING_THREADS)
 
     def hash_levels(self, hashes: Array, nodes: range) -> None:
         used = 0

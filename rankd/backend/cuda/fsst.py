@@ -73,7 +73,7 @@ class CudaColumn:
             arguments = self._packed, self._tables, numbers, told, padded, text
             launch("fsst", "decode_strings", blocks, *arguments, threads=FSST_THREADS)
             offsets = padded[: len(numbers) + 1]
-            if (size := int(offsets[-1])) <= len(text):
+            if (size := self._backend.pick(offsets, [len(numbers)]).item()) <= len(text):
                 return text[:size], offsets
 
     def _download(self, array: Array) -> Array:

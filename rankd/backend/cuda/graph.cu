@@ -1,5 +1,10 @@
 // The loops that build a graph, a thread an item. cpu/loops.py has their twins.
 
+KERNEL pick(i64 count, Span<u64> table, Span<i64> rows, i64 width, Span<u64> picked) {
+    Stretch items(count);
+    FOR_EACH(k, items) picked[k] = table[rows[k / width] * width + k % width];
+}
+
 KERNEL take(i64 count, Words table, Span<u32> index, Words taken) {
     Stretch items(count);
     FOR_EACH(k, items) taken.set(k, table[min((i64)index[k], table.size - 1)]);

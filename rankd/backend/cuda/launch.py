@@ -21,6 +21,11 @@ def record(*fields: Any) -> bytes:
     return b"".join(map(_field, fields))
 
 
+def pinned(host: Any) -> bytes:
+    """A NumPy array in pinned memory, as a Span."""
+    return SPAN(host.ctypes.data, host.size, host.itemsize)
+
+
 def launch(
     module: str, name: str, blocks: int, *arguments: Any, threads: int = source.THREADS
 ) -> None:

@@ -58,19 +58,41 @@ INLINE Hash parent(Hash left, Hash right) {
     return compress<0>(compress<16>({{SHA_INITIAL}}, block), padding);
 }
 
+INLINE Hash of_later_lane(Hash hash, int gap) {
+#pragma unroll
+    for (u32& word : hash.words) word = __shfl_down_sync(WHOLE_WARP, word, gap);
+    return hash;
+}
+
+// The root of a subtree of `height`, joined with those of the next lanes, `joins` times over.
 // One copy of each hash already strains the instruction caches. So there is one loop, which makes
 // a leaf or a parent in each turn, and the block's warps go through it together.
-KERNEL hash_groups(i64 count, Span<u64> values, Span<Hash> hashes) {
-    i64 group = min(thread_number(), count - 1);
-    const u64* own = &values[group << GROUP_HEIGHT];
+INLINE Hash subtree(const u64* values, int height, int joins) {
     Hash waiting[GROUP_HEIGHT + 1], hash = {};
 #pragma unroll 1
-    for (int turn = 1, leaves = 0, depth = 0, carry = 0; turn < 2 << GROUP_HEIGHT; turn++) {
+    for (int join = 1 - (2 << height), leaves = 0, depth = 0, carry = 0; join < joins; join++) {
         __syncthreads();
+        if (join >= 0) waiting[depth++] = hash, hash = of_later_lane(hash, 1 << join), carry = 1;
         if (carry & 1) hash = parent(waiting[--depth], hash), carry >>= 1;
-        else waiting[depth++] = hash, hash = leaf(own[leaves]), carry = leaves++;
+        else waiting[depth++] = hash, hash = leaf(values[leaves]), carry = leaves++;
     }
-    hashes[group] = hash;
+    return hash;
+}
+
+// One block a processor, each with an equal share of the groups, and a thread a group. But a layer
+// of warps takes as long however few of its threads work, so a last one shares its groups out.
+KERNEL __launch_bounds__(HASHING_THREADS)
+hash_groups(i64 count, Span<u64> values, Span<Hash> hashes) {
+    constexpr int LAYER = 4 * WARP;  // a warp for each of a processor's schedulers
+    i64 start = count * blockIdx.x / gridDim.x, stop = count * (blockIdx.x + 1) / gridDim.x;
+    for (i64 first = start + threadIdx.x / LAYER * LAYER; first < stop; first += HASHING_THREADS) {
+        int groups = min(stop - first, (i64)LAYER), joins = 0;
+        while (joins < GROUP_HEIGHT - 1 && groups << joins <= LAYER / 2) joins++;
+        int height = GROUP_HEIGHT - joins, place = threadIdx.x % LAYER;
+        int part = min(place, (groups << joins) - 1);
+        Hash hash = subtree(&values[(first << GROUP_HEIGHT) + (part << height)], height, joins);
+        if (place == part && part % (1 << joins) == 0) hashes[first + (part >> joins)] = hash;
+    }
 }
 
 // `level` holds nodes `first` to `end` of some height, and is followed by room for those above. A

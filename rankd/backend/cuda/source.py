@@ -9,7 +9,8 @@ OPTIONS = ("--std=c++17", "--fmad=false")  # a fused multiply-add would change t
 
 THREADS = 256  # in a block, unless a kernel says otherwise
 PAGERANK_THREADS = 1024
-LEVELS_A_LAUNCH = 11  # of the Merkle tree, with a thread for each of the lowest parents
+HASHING_THREADS = 768
+LEVELS_A_LAUNCH = 9  # of the Merkle tree, with a thread for each of the lowest parents
 
 NEAREST_GROUP = 128  # vectors whose estimates share one pair of bounds
 NEAREST_QUERIES = 8  # whose bounds one warp takes
@@ -35,6 +36,7 @@ def text(module: str) -> str:
     constants = {
         "THREADS": THREADS,
         "PAGERANK_THREADS": PAGERANK_THREADS,
+        "HASHING_THREADS": HASHING_THREADS,
         "LEVELS_A_LAUNCH": LEVELS_A_LAUNCH,
         "NEAREST_GROUP": NEAREST_GROUP,
         "NEAREST_QUERIES": NEAREST_QUERIES,
