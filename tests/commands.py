@@ -42,7 +42,7 @@ def result_of(*command, **settings):
 
 def messages(stderr):
     """What rankd said, but for the notice of a first run."""
-    assert "Traceback" not in stderr
+    assert "Traceback" not in stderr, stderr
     return [
         line
         for line in stderr.splitlines()

@@ -15,7 +15,7 @@ import pytest
 
 from scripts import workloads
 from tests import graphs
-from tests.commands import RANKD, ROOT, environment, failure_of, messages, result_of, run
+from tests.commands import RANKD, ROOT, environment, failure_of, messages, mpiexec, result_of, run
 
 EXAMPLE = ROOT / "examples/links.csv"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -125,25 +125,48 @@ def test_it_ranks_where_no_folder_can_keep_kernels():
     assert done.returncode == 0 and "set NUMBA_CACHE_DIR" in done.stderr
 
 
-INTERRUPTED_AS_A_WORKER_STARTS = """
-import signal, threading
+INTERRUPTED = """
+import os, signal, threading
 from rankd.cli import main
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
 
 def start(thread, start=threading.Thread.start):
     start(thread)
     if thread.name.startswith("rankd_"):
         signal.raise_signal(signal.SIGTERM)
 
-threading.Thread.start = start
-main()
+def fsync(handle):
+    Finalised()
+    threading.Event().wait(60)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
 """
+MOMENTS = {
+    "as a worker starts": f"{INTERRUPTED}threading.Thread.start = start; main()",
+    "in a finaliser, with the output written": f"{INTERRUPTED}os.fsync = fsync; main()",
+}
 
 
-def test_an_interrupt_ends_the_command_even_as_a_worker_starts(tmp_path):
+@pytest.mark.parametrize("shards", [1, 2])
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_an_interrupt_ends_the_command_and_leaves_no_file(tmp_path, moment, shards):
     np.savez(graph := tmp_path / "graph.npz", **workloads.generate("hubs-300k"))
-    command = sys.executable, "-c", INTERRUPTED_AS_A_WORKER_STARTS, "rank", graph
-    done = run(*command, "--backend", "cpu", RANKD_THREADS="2")
-    assert (done.returncode, messages(done.stderr)) == (130, [])
+    launcher = mpiexec(shards) if shards > 1 else []
+    command = sys.executable, "-c", MOMENTS[moment], "rank", graph, "--out", tmp_path / "x.csv"
+    done = run(*launcher, *command, "--backend", "cpu", RANKD_THREADS="2")
+    assert done.returncode != 0 if launcher else done.returncode == 130
+    assert messages(done.stderr) == ["rankd: interrupted"] * bool(launcher)
+    assert list(tmp_path.iterdir()) == [graph]
+
+
+def test_an_interrupt_gives_a_terminal_its_cursor_back(tmp_path):
+    script = MOMENTS["in a finaliser, with the output written"]
+    command = [sys.executable, "-c", script, "rank", EXAMPLE, "--out", tmp_path / "x.csv"]
+    shown, _ = on_a_terminal(command, "stderr")
+    assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l") >= 0
 
 
 def test_help_loads_no_heavy_library():

@@ -1,17 +1,15 @@
 """The rankd command. Heavy libraries load only once a command runs."""
 
 import os
-import signal
 import sys
 from typing import Annotated
 
 import typer
 
+from rankd import leaving
 from rankd.cli import follow, rank, reads, serve, similar, transfer
 from rankd.cli.terminal import report_failure
 from rankd.errors import explain
-
-INTERRUPTED = 130  # Typer's exit status after Ctrl-C
 
 app = typer.Typer(
     add_completion=False,
@@ -49,17 +47,11 @@ def rankd(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs
+    leaving.on_interrupt(leaving.leave)
     # Numba's colours would write to standard output at exit, after the JSON.
     os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
     try:
         app(prog_name="rankd")
-    except SystemExit as leaving:
-        # Clean-up has run. Python would now wait for ever for a pool's thread that the interrupt
-        # caught as it started.
-        if leaving.code == INTERRUPTED:
-            os._exit(INTERRUPTED)
-        raise
     except Exception as error:
         report_failure(explain(error))
         sys.exit(1)

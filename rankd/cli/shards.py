@@ -1,11 +1,11 @@
 """What `--shards` does, for every command that has it."""
 
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from rankd import leaving
 from rankd.cli import terminal
 from rankd.cluster import start
 from rankd.errors import InputError
@@ -17,31 +17,16 @@ if TYPE_CHECKING:
 @contextmanager
 def on_shards(shards: int | None, transport: str = "auto") -> Iterator["Cluster | None"]:
     """This shard's cluster, or None once the shards that this process launched have ended."""
-    if start.launched()[0] > 1:
-        _interrupt_once()
-    elif shards not in (None, 1):
+    if start.launched()[0] == 1 and shards not in (None, 1):
         from rankd.cluster.launch import run_shards
 
         run_shards(shards, sys.argv[1:])
         yield None
         return
     with start.join(transport, terminal.report_failure) as cluster:
+        leaving.on_interrupt(cluster.interrupt)
         if shards not in (None, cluster.shards):
             raise InputError(
                 f"--shards is {shards}, but the launcher started {cluster.shards}: drop it"
             )
         yield cluster
-
-
-def _interrupt_once() -> None:
-    """Launchers signal again and again, which would break into a shard's clean-up."""
-    first = True
-
-    def interrupt(*_: object) -> None:
-        nonlocal first
-        if first:
-            first = False
-            raise KeyboardInterrupt
-
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, interrupt)

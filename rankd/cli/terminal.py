@@ -3,13 +3,17 @@
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
+from rankd import leaving
 from rankd.formats.display import printable
+
+CLEAR_LINE_AND_SHOW_CURSOR = b"\r\x1b[2K\x1b[?25h"
 
 
 def report_failure(message: str) -> None:
@@ -26,7 +30,13 @@ def progress(shown: bool) -> Iterator[Callable[[str], None]]:
         return
     from rich.console import Console
 
-    with Console(stderr=True).status("starting") as status:
+    console, terminal = Console(stderr=True), sys.stderr.fileno()
+
+    def restore() -> None:
+        console.is_interactive = False  # which stops the spinner
+        os.write(terminal, CLEAR_LINE_AND_SHOW_CURSOR)
+
+    with leaving.undone_by(restore), console.status("starting") as status:
         yield status.update
 
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from rankd import leaving
 from rankd.backend.base import Backend
 from rankd.errors import RankdError
 from rankd.graph.input import Array
@@ -42,6 +43,10 @@ class Cluster:
 
     def attach(self, backend: Backend) -> None:
         """Settles what depends on all shards' hardware: the threads, and the transport."""
+
+    def interrupt(self) -> None:
+        """Ends the job on all shards, soon. Safe in a signal handler."""
+        leaving.leave()
 
     def refreshing(self, vector: Array, route: Route) -> AbstractContextManager[None]:
         """Once the block ends, the route's slots of `vector` hold their owners' values."""

@@ -34,6 +34,8 @@ def run_shards(shards: int, arguments: Sequence[str]) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rankd-")))
         lines = lifeline.Lifelines(folder / "line", stack)
+        for number in signal.SIGINT, signal.SIGTERM:
+            stack.callback(signal.signal, number, signal.signal(number, lines.ask_leader_to_stop))
         chatter = stack.enter_context(tempfile.TemporaryFile())
         job = subprocess.Popen(
             command,
@@ -45,8 +47,6 @@ def run_shards(shards: int, arguments: Sequence[str]) -> None:
         )
         stack.callback(_end, job)
         stack.callback(lines.kill_shards)
-        for number in signal.SIGINT, signal.SIGTERM:
-            stack.callback(signal.signal, number, signal.signal(number, lines.ask_leader_to_stop))
         # The shards say how it went: some launchers exit with 0 after one is killed.
         while job.poll() is None:
             lines.serve()

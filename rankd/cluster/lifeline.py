@@ -16,6 +16,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from rankd import leaving
 from rankd.errors import MORE_MEMORY, RankdError
 
 VARIABLE = "RANKD_LIFELINE"
@@ -53,7 +54,7 @@ class Lifeline:
         try:
             self._socket.recv(1)
         finally:
-            os._exit(1)
+            leaving.leave(1)
 
 
 class Lifelines:
@@ -88,13 +89,12 @@ class Lifelines:
             self._deadline = 0.0
 
     def kill_shards(self) -> None:
-        """Asks first, so that the leader can remove a half-written file."""
-        for number in signal.SIGTERM, signal.SIGKILL:
-            for process in self._processes.values():
-                with suppress(ProcessLookupError):
-                    os.kill(process, number)
-            if self._processes and number == signal.SIGTERM:
-                time.sleep(10 * POLL_SECONDS)
+        """Their lines are closed by now, so they first get a moment to clean up and leave."""
+        if self._processes:
+            time.sleep(10 * POLL_SECONDS)
+        for process in self._processes.values():
+            with suppress(ProcessLookupError):
+                os.kill(process, signal.SIGKILL)
 
     def _welcome(self) -> None:
         line = self._stack.enter_context(self._listener.accept()[0])
@@ -114,7 +114,7 @@ class Lifelines:
         else:
             self._selector.unregister(line)
             del self._processes[shard]
-            if shard not in self.finished:
-                raise RankdError(
-                    f"shard {shard} was killed, or crashed: if memory ran out, {MORE_MEMORY}"
-                )
+            if shard in self.finished:
+                return
+            killed = f"shard {shard} was killed, or crashed: if memory ran out, {MORE_MEMORY}"
+            raise RankdError(killed if self._deadline == math.inf else "interrupted")

@@ -1,5 +1,6 @@
 """A cluster of MPI processes."""
 
+import _thread
 import os
 import re
 import socket
@@ -40,6 +41,10 @@ class MpiCluster(Cluster):
 
     def fail(self, message: str) -> NoReturn:
         self._watchdog.fail(message)
+
+    def interrupt(self) -> None:
+        """On a bare thread, since this one may hold MPI's lock, or those of `threading`."""
+        _thread.start_new_thread(self.fail, ("interrupted",))
 
     def close(self) -> None:
         self.share(None)  # signs of life must go on until the slowest shard is here

@@ -5,14 +5,15 @@ long read or build never looks like a lost host. A failure goes to the leader, w
 first that it hears of.
 """
 
-import _thread
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
+from rankd import leaving
 from rankd.cluster.wire import MPI, lock
 
 POLL_SECONDS = 0.1
@@ -39,9 +40,9 @@ class Watchdog:
             if self._shard != 0:
                 self._send(message, [0])
                 self._keep_sending(LEADER_SECONDS)
-            self._report(message)
-            if threading.current_thread() is not threading.main_thread():
-                _thread.interrupt_main()  # so that it removes any half-written file
+            leaving.clean_up()
+            with suppress(OSError):  # whoever would be told has gone
+                self._report(message)
             time.sleep(FLUSH_SECONDS)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPI would add a message of its own
             signal.alarm(ABORT_SECONDS)
@@ -52,6 +53,7 @@ class Watchdog:
         """Returns when every shard has called it, and no message is left under way."""
         self._leaving.set()
         self._thread.join()
+        self._failing.acquire()  # a failure under way ends the job, and a later one is too late
 
     def _watch(self) -> None:
         try:

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
@@ -13,6 +13,7 @@ from typing import IO, Any, Protocol, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from rankd import leaving
 from rankd.backend.base import Backend
 from rankd.errors import InputError, RankdError
 from rankd.formats import delimited
@@ -60,9 +61,8 @@ def check_place(path: Path) -> None:
             raise InputError(f"cannot write {path}: it is read-only")
         if not target.parent.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-        draft = _draft(target)
-        draft.touch(exist_ok=False)
-        draft.unlink()
+        with _draft(target):
+            pass
     except (OSError, RuntimeError) as error:
         raise InputError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from error
 
@@ -99,23 +99,20 @@ def _output(path: Path, compression: str | None = None) -> Iterator[IO[bytes]]:
         raise RankdError(f"cannot write {path}: {reason}") from error
 
 
-def _draft(path: Path) -> Path:
-    return path.with_name(f".rankd-{secrets.token_hex(8)}.tmp")
+def _draft(path: Path) -> AbstractContextManager[Path]:
+    return leaving.draft(path.with_name(f".rankd-{secrets.token_hex(8)}.tmp"))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A new file, which takes the place of `path` only once it is complete and on disk."""
-    draft = _draft(path)
-    try:
-        with draft.open("xb") as file:
+    with _draft(path) as draft:
+        with draft.open("r+b") as file:
             if path.exists():
                 shutil.copymode(path, draft)
             yield draft
             os.fsync(file.fileno())
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _rows(window: Ranks, names: Bulk) -> Pieces:

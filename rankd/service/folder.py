@@ -5,10 +5,11 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from rankd import leaving
 from rankd.service import schema
 from rankd.service.errors import StoreError
 
@@ -36,15 +37,10 @@ def locked(folder: Path) -> Iterator[Path]:
         os.close(handle)
 
 
-@contextmanager
-def draft_beside(path: Path) -> Iterator[Path]:
+def draft_beside(path: Path) -> AbstractContextManager[Path]:
     """An empty file that only its owner can read. SQLite gives its side files the same mode."""
-    draft = path.with_name(f"{path.name}.{DRAFTS.replace('*', os.urandom(8).hex())}")
-    draft.touch(0o600, exist_ok=False)
-    try:
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
+    name = f"{path.name}.{DRAFTS.replace('*', os.urandom(8).hex())}"
+    return leaving.draft(path.with_name(name), 0o600)
 
 
 def install(path: Path, fill: Callable[[Path], object]) -> None:
