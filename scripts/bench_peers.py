@@ -23,7 +23,8 @@ BRIEF = 0.2  # seconds: a quick program gets more than five runs, to fill this
 def best_ms(program, graph):
     program(3, *np.array([[0, 1], [1, 2]], np.uint32))  # loads libraries and kernels
     times = []
-    while sum(times) < PATIENCE and (len(times) < 5 or sum(times) < BRIEF):
+    # The first run may still compile what a tiny graph does not need, so it is never the only one.
+    while sum(times[1:]) < PATIENCE and (len(times) < 5 or sum(times[1:]) < BRIEF):
         seconds, ranks = timed(program, *graph)
         times.append(seconds)
     return 1e3 * min(times), ranks
