@@ -1,9 +1,11 @@
 """Real MPI processes on this host."""
 
 import ipaddress
+import os
 import re
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from tests.commands import (
     ENDLESS,
     RANKD,
     ROOT,
+    environment,
     failure_of,
     iterating,
     messages,
@@ -22,6 +25,7 @@ from tests.commands import (
     result_of,
     run,
 )
+from tests.serving import until
 
 EXAMPLE = ROOT / "examples/links.csv"
 FAULTY = [sys.executable, "-m", "tests.faulty_shard"]
@@ -133,6 +137,24 @@ def test_a_signal_ends_the_job_and_leaves_no_process(victim, number, cause):
         stdout, stderr = job.communicate(timeout=20)
     assert job.returncode != 0 and not stdout
     assert [cause in message for message in messages(stderr)] == [True] * bool(cause)
+
+
+def test_a_leader_whose_command_is_killed_removes_its_draft(tmp_path):
+    stall = "import os, time; os.fsync = lambda _: time.sleep(60)"
+    (tmp_path / "sitecustomize.py").write_text(stall)
+    (out := tmp_path / "out").mkdir()
+    command = *RANKD, "rank", EXAMPLE, "--backend", "cpu", "--shards", 2, "--out", out / "x.csv"
+    paths = os.pathsep.join([str(tmp_path), environment()["PYTHONPATH"]])
+    with iterating(*command, shards=2, PYTHONPATH=paths) as (job, _):
+        until(lambda: holds_text(out))
+        job.kill()
+        job.communicate(timeout=20)
+    assert not list(out.iterdir())
+
+
+def holds_text(folder):
+    with suppress(FileNotFoundError):  # the empty file that first tries the folder
+        return any(file.stat().st_size for file in folder.iterdir())
 
 
 def test_the_shards_flag_opens_no_socket_to_the_network():

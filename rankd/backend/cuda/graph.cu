@@ -1,5 +1,6 @@
 // The loops that build a graph, a thread an item. cpu/loops.py has their twins.
 
+// This one has no twin: a CPU just indexes.
 KERNEL pick(i64 count, Span<u64> table, Span<i64> rows, i64 width, Span<u64> picked) {
     Stretch items(count);
     FOR_EACH(k, items) picked[k] = table[rows[k / width] * width + k % width];

@@ -9,7 +9,7 @@ OPTIONS = ("--std=c++17", "--fmad=false")  # a fused multiply-add would change t
 
 THREADS = 256  # in a block, unless a kernel says otherwise
 PAGERANK_THREADS = 1024
-HASHING_THREADS = 768
+HASHING_THREADS = 768  # a whole number of merkle.cu's layers
 LEVELS_A_LAUNCH = 9  # of the Merkle tree, with a thread for each of the lowest parents
 
 NEAREST_GROUP = 128  # vectors whose estimates share one pair of bounds
