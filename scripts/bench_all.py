@@ -3,8 +3,8 @@
     python -m scripts.bench_all [--backend cpu|cuda] [--seed N] [--graphs FILE ...]
         [--names FILE ...] [--only BENCHMARK ...]
 
-Real graphs and samples of real names are yours to bring. Another seed gives graphs that nothing
-was tuned to.
+Real graphs, each as FILE or FILE:FROM:TO and the largest first, and samples of real names are yours
+to bring. Another seed gives graphs that nothing was tuned to.
 """
 
 import argparse
@@ -13,47 +13,69 @@ import sys
 
 from rankd.backend import open_backend
 from rankd.cluster.launch import launcher
+from scripts.bench.timing import timed
 
-PROCESSES = {"shards.shared": 4, "shards.turns": 8}
+
+def on_both(backend, graphs):
+    """Each benchmark and its arguments, after a count of processes where it runs under MPI."""
+    on, gpu = ["--backend", backend], backend == "cuda"
+    large = ["hubs-30m", "rmat-22", "rmat-24"] if gpu else ["hubs-3m", "rmat-20"]
+    yield "engine", *on
+    yield "peers", *graphs, "rmat-14", "hubs-3m", large[-1], *on
+    yield "solvers", *graphs, *large, *on, "--damping=0.85", "--solvers=power,auto", "--no-peer"
+    yield "solvers", *graphs[:1], "sites-22" if gpu else "sites-18", *on
+    yield "near", large[1], *on, "--only", "batch"
+    yield "similar", "--vectors", "1000", *on
+    yield "similar", *on
+    yield "interfaces", "hubs-3m", *on
+    yield "statements", *on
+    yield "daemon", *on, *["--only", "packed", "window", "reads", "restart"] * gpu
+
+
+def on_gpu(graphs, names):
+    """What only the host does is left to the CPU's run, but for the scaling over its cores."""
+    yield "daemon", "--backend", "cuda", "--shards", "2", "--only", "window"
+    yield 4, "shards.shared"
+    yield 8, "shards.turns"
+    yield "size", "memory"
+    yield "size", "huge"
+    yield 2, "size", "huge"
+    yield "loading", "commands", "arrays"
+    yield ("scaling.cache",)
+    yield "scaling.cores", *graphs[:1], "hubs-3m", "rmat-20"
+    if names:
+        yield "names", *names, "--backend", "cuda", "--only", "decode"
+
+
+def on_cpu(graphs, names):
+    cpu = "--backend", "cpu"
+    yield "engine", "hubs-30k", "rmat-14", *cpu
+    yield "interfaces", "hubs-30k", *cpu
+    yield "near", *graphs, "hubs-3m", *cpu, "--only", "exact", "epsilon"
+    yield "near", "rmat-14", *cpu, "--only", "change"
+    yield "near", "hubs-3m", *cpu, "--only", "daemon"
+    yield "loading", "peers", "memory"
+    yield ("loading.kinds",)
+    yield "files", "--workload", "rmat-14"
+    yield "files", "--workload", "rmat-20"
+    yield ("cyber",)
+    yield ("follow",)
+    yield "find", *names
+    yield "shards", "rmat-20", "--repeats", "3"
+    yield "shards", "rmat-20", "--shards", "4"
+    yield "shards", "hubs-3m", "rmat-20", "--shards", "8"
+    if names:
+        yield "names", *names
 
 
 def runs(backend, graphs, names):
-    """Each benchmark and its arguments."""
-    on, gpu = ["--backend", backend], backend == "cuda"
-    yield "engine", "hubs-30k", "rmat-14", *on
-    yield "engine", *on
-    yield "peers", *graphs, "rmat-14", "hubs-3m", "rmat-24" if gpu else "rmat-20", *on
-    yield "solvers", *graphs, "sites-22" if gpu else "sites-18", *on
-    yield "solvers", *graphs, "hubs-3m", "rmat-20", *on, "--damping", "0.85", "--no-peer"
-    yield ("scaling.cache",) if gpu else ("scaling.cores", *graphs, "hubs-3m", "rmat-20")
-    yield "near", *graphs, "hubs-3m", *on
-    yield "near", "rmat-14", *on, "--only", "change"
-    yield "near", "hubs-3m", *on, "--only", "daemon"
-    yield "near", "rmat-22" if gpu else "rmat-20", *on, "--only", "batch"
-    yield "similar", "--vectors", "1000", *on
-    yield "similar", *on
-    if names:
-        yield "names", *names, *on
-    yield "interfaces", "hubs-30k", "hubs-3m", *on
-    yield "statements", *on
-    yield "daemon", *on
-    yield "cyber", *on
-    if gpu:
-        yield "loading", "commands", "arrays"
-        yield "size", "memory"
-        yield "size", "huge"
-        yield ("shards.shared",)
-        yield ("shards.turns",)
-        return
-    yield "find", *names
-    yield "files", "--workload", "rmat-14"
-    yield "files", "--workload", "rmat-20"
-    yield "loading", "peers", "memory"
-    yield ("loading.kinds",)
-    yield ("follow",)
-    yield "shards", "rmat-20", "--repeats", "3"
-    yield "shards", "rmat-22", "--shards", "4"
-    yield "shards", "hubs-3m", "rmat-20", "--shards", "8"
+    """Each benchmark, its arguments, and its launcher."""
+    rest = on_gpu if backend == "cuda" else on_cpu
+    for run in *on_both(backend, graphs), *rest(graphs, names):
+        if isinstance(run[0], int):
+            yield run[1], run[2:], [*launcher(), "-n", str(run[0])]
+        else:
+            yield run[0], run[1:], []
 
 
 def main():
@@ -71,11 +93,12 @@ def main():
     ]
     if unknown := set(asked.only or ()) - {script for script, *_ in chosen}:
         parser.error(f"this back end and these files have no {', '.join(sorted(unknown))}")
-    for script, *arguments in chosen:
+    for script, arguments, mpiexec in chosen:
         command = ["-m", f"scripts.bench.{script}", *arguments, "--seed", asked.seed]
         print("\n$ python", *command, flush=True)
-        mpiexec = [*launcher(), "-n", str(PROCESSES[script])] if script in PROCESSES else []
-        if subprocess.run([*mpiexec, sys.executable, *command]).returncode:
+        seconds, done = timed(subprocess.run, [*mpiexec, sys.executable, *command])
+        print(f"({seconds:.0f} s)")
+        if done.returncode:
             failed.append(script)
     if failed:
         sys.exit(f"failed: {', '.join(failed)}")

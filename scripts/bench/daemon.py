@@ -233,7 +233,7 @@ def main():
     parser.add_argument("--graph", default="hubs-3m", choices=workloads.SHAPES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
-    parser.add_argument("--windows", type=int, default=1000, help="of the part `flat`")
+    parser.add_argument("--windows", type=int, default=250, help="of the part `flat`")
     parser.add_argument("--folder", help="where the store goes, if not with temporary files")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:

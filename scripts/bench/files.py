@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from scripts.bench import peer_programs
-from scripts.bench.timing import compile_rankd, measure, require, warm
+from scripts.bench.timing import compile_rankd, in_turns, measure, require
 from tests.support import workloads
 
 MOST_ERROR = 2 * peer_programs.TOLERANCE
@@ -158,12 +158,8 @@ def compare(folder, kind, given):
         measure(job("make", path, kind, given.workload, given.seed))
         measure(job("exact", path, kind, exact))
     outs = {tool: path.with_suffix(f".{tool}.csv") for tool in tools}
-    results = {tool: [] for tool in tools}
-    for _ in range(given.runs):
-        for tool in tools:
-            warm(path)
-            results[tool].append(measure(command(tool, path, kind, outs[tool])))
-    return path, exact, outs, results
+    commands = {tool: command(tool, path, kind, outs[tool]) for tool in tools}
+    return path, exact, outs, in_turns(commands, given.runs, path)
 
 
 def report(path, exact, outs, results):

@@ -11,6 +11,12 @@ from tests.support import workloads
 from tests.support.sites import sites
 
 
+def file_of(name):
+    """The path and the reader's options, from FILE or FILE:FROM:TO."""
+    path, *columns = name.split(":")
+    return Path(path), dict(zip(("source", "target"), columns, strict=False), unweighted=True)
+
+
 def load(name, xp=np, seed=1):
     """The particle count, sources and targets, on the host, of a workload, sites-N or a file."""
     if name.startswith("sites-"):
@@ -19,7 +25,7 @@ def load(name, xp=np, seed=1):
     if name in workloads.SHAPES:
         graph = workloads.generate(name, seed, xp)
         return graph["particles"], download(graph["from"]), download(graph["to"])
-    batches = []
-    graph = open_graph([Path(name)], ReadOptions(unweighted=True)).read(batches.append)
+    (path, options), batches = file_of(name), []
+    graph = open_graph([path], ReadOptions(**options)).read(batches.append)
     ends = zip(*[(links.sources, links.targets) for links in batches], strict=True)
     return graph.particles, *map(np.concatenate, ends)

@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.bench.timing import measure, timed_ms, warm
+from scripts.bench.timing import in_turns, measure, timed_ms
 
 PARTS = ("memory", "decode", "rank")
 
@@ -203,12 +203,8 @@ def command(job, *arguments):
 
 
 def compare(title, runs, job, path, *rest):
-    results = {store: [] for store in STORES}
-    for _ in range(runs):
-        for store in STORES:
-            warm(path)
-            results[store].append(measure(command(job, path, store, *rest)))
-    for store, measured in results.items():
+    commands = {store: command(job, path, store, *rest) for store in STORES}
+    for store, measured in in_turns(commands, runs, path).items():
         seconds, peak = min(measured)
         print(f"  {title}, {store}: {seconds:.2f} s, peak {peak:,.0f} MiB", flush=True)
 

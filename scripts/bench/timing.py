@@ -8,6 +8,8 @@ import tempfile
 import time
 from importlib.util import find_spec
 
+PATIENCE = 8  # seconds
+
 
 def require(holds, what):
     if not holds:
@@ -46,6 +48,19 @@ def measure(command):
             log.seek(0)
             sys.exit(f"{command} failed:\n{log.read().decode()}")
     return seconds, usage.ru_maxrss / 1024
+
+
+def in_turns(commands, runs, path):
+    """Each command's `measure`s, by its key, with `path` in the page cache.
+
+    A command that has used up PATIENCE is not run again: noise is a small part of so long a time.
+    """
+    results = {key: [] for key in commands}
+    for key in list(commands) * runs:
+        if sum(seconds for seconds, _ in results[key]) < PATIENCE:
+            warm(path)
+            results[key].append(measure(commands[key]))
+    return results
 
 
 def compile_rankd():
