@@ -6,76 +6,98 @@ and versions may share a folder.
 """
 
 import io
+import os
 import pickle
 import sys
 import uuid
 import zlib
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import llvmlite
 import numba
 import numpy as np
+from llvmlite import binding as llvm
 from numba.core import config, serialize
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import _nrt_python
 
 from rankd.native.fingerprint import fingerprint
 
 FORMAT = 1
 TOOLS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 
+_folders: dict[tuple[str, str], Path] = {}  # Numba is asked once, as it writes a file to try one
 
-class KernelCache(FunctionCache):  # type: ignore[misc]
-    """Raises RuntimeError if Numba finds no folder that can be written."""
 
-    _cache_path: str
+class KernelCache(NullCache):  # type: ignore[misc]
+    """Raises RuntimeError if Numba finds no folder that can be written.
+
+    A file that is damaged, or cannot be read or written, costs only a compilation.
+    """
 
     def __init__(self, dispatcher: Any) -> None:
-        super().__init__(dispatcher.py_func)
-        self._dispatcher = dispatcher
-        chosen = Path(config.CACHE_DIR)
-        if config.CACHE_DIR and Path(self._cache_path).parent == chosen:
-            self._cache_path = str(chosen / "rankd")  # Numba's would differ for each install
-        self._cache_file = _Files(Path(self._cache_path))
+        self._dispatcher, self._folder = dispatcher, _folder_for(dispatcher.py_func)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's would first ready its whole compiler, and SciPy's BLAS.
+        try:
+            stored = self._path(signature, context.codegen()).read_bytes()
+        except OSError:
+            return None
+        if stored[:4] != _checksum(stored[4:]):
+            return None
+        return _rebuilt(context, *_Unpickler(io.BytesIO(stored[4:])).load())
 
-        A cached kernel needs only the runtime, and a compilation readies the rest for itself.
-        """
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
-
-    def _index_key(self, signature: Any, codegen: Any) -> str:
-        target = codegen.magic_tuple(), config.BOUNDSCHECK
-        digest = fingerprint(FORMAT, TOOLS, target, self._dispatcher, signature)
-        return f"{self._dispatcher.__name__}-{digest}.nbc"
-
-
-class _Files:
-    """A file that is damaged, or cannot be read or written, costs only a compilation."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def load(self, name: str) -> Any:
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # addresses in this process
+            return
+        data, draft = serialize.dumps(compiled._reduce()), self._folder / f"{uuid.uuid4().hex}.tmp"
         with suppress(OSError):
-            stored = (self._folder / name).read_bytes()
-            if stored[:4] == _checksum(stored[4:]):
-                return _Unpickler(io.BytesIO(stored[4:])).load()
-        return None
-
-    def save(self, name: str, compiled: Any) -> None:
-        data, draft = serialize.dumps(compiled), self._folder / f"{uuid.uuid4().hex}.tmp"
-        with suppress(OSError):
-            self._folder.mkdir(exist_ok=True)
+            self._folder.mkdir(parents=True, exist_ok=True)
             try:
                 draft.write_bytes(_checksum(data) + data)
-                draft.replace(self._folder / name)
+                draft.replace(self._path(signature, compiled.codegen))
             finally:
                 draft.unlink(missing_ok=True)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        target = codegen.magic_tuple(), config.BOUNDSCHECK
+        digest = fingerprint(FORMAT, TOOLS, target, self._dispatcher, signature)
+        return self._folder / f"{self._dispatcher.__name__}-{digest}.nbc"
+
+
+def _folder_for(function: Any) -> Path:
+    if (key := (config.CACHE_DIR, os.path.dirname(function.__code__.co_filename))) not in _folders:
+        folder, chosen = Path(FunctionCache(function).cache_path), Path(config.CACHE_DIR)
+        shared = config.CACHE_DIR and folder.parent == chosen
+        _folders[key] = chosen / "rankd" if shared else folder  # Numba's differs for each install
+    return _folders[key]
+
+
+def _rebuilt(context: Any, library: Any, function: Any, *rest: Any) -> Any:
+    """Loads a kernel's machine code alone, in a third of the time that Numba would take.
+
+    Numba would ready its whole compiler, and parse the kernel's bitcode, which only a caller that
+    is being compiled needs. So it gets a stand-in for that, which just names the entry points.
+    """
+    _link_runtime()
+    name, kind, (code, bitcode) = library
+    entries = function.llvm_func_name, function.llvm_cpython_wrapper_name
+    outline = llvm.parse_assembly("\n".join(f'@"{entry}" = global i8 0' for entry in entries))
+    library = name, kind, (code, outline.as_bitcode())
+    loaded = CompileResult._rebuild(context, library, function, *rest)
+    loaded.library._get_module_for_linking = cache(partial(llvm.parse_bitcode, bitcode))
+    return loaded
+
+
+@cache
+def _link_runtime() -> None:
+    """The part of Numba's runtime that is in C. Each kernel has its own copy of the rest."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 class _Unpickler(pickle.Unpickler):

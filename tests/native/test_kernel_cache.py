@@ -31,6 +31,10 @@ from rankd.probe_callee import scaled
 @kernel
 def probe(x):
     return scaled(x) + 1000
+
+@kernel
+def caller(x):
+    return [probe(x), probe(2 * x)]
 """,
 }
 
@@ -76,6 +80,12 @@ def test_only_an_edit_that_a_kernel_reaches_compiles_it_again(install):
     assert outcome(install(), 0.25) == (1120.5, "compiled")
     for unrelated in ("", ""), ("), 5", "), 6"), ("a comment", "another\n"):
         assert outcome(install(*unrelated)) == (1122, "loaded")
+
+
+def test_a_loaded_kernel_can_be_compiled_into_another(install):
+    install()(1)
+    assert outcome(install()) == (1122, "loaded")
+    assert outcome(sys.modules["rankd.probe"].caller) == ([1122, 1124], "compiled")
 
 
 def test_a_damaged_entry_is_compiled_again(install, tmp_path):
