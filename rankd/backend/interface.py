@@ -206,6 +206,11 @@ class Backend(Loops, ABC):
     def sort(self, keys: Array) -> None:
         """Sorts u64 keys in place."""
 
+    def sorted_copy(self, keys: Array) -> Array:
+        """`sort` of a copy."""
+        self.sort(keys := keys.copy())
+        return keys
+
     @abstractmethod
     def counting_sort(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
         """Orders u32 `kinds` below `count`: the order, its inverse, and host counts by kind."""

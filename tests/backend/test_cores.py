@@ -26,6 +26,9 @@ def test_sort(cpu):
         keys = values * np.uint64((2**64 - 1) // size)
         wanted = np.sort(keys)
         for _ in "as drawn", "sorted":
+            given = keys.copy()
+            assert np.array_equal(cpu.sorted_copy(keys), wanted)
+            assert np.array_equal(keys, given)
             cpu.sort(keys)
             assert np.array_equal(keys, wanted)
 

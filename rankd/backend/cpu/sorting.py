@@ -3,37 +3,41 @@
 import numpy as np
 from numpy import uint64 as u64
 
+from rankd.backend.cpu import passes
 from rankd.base.arrays import U32, U64, Array
 from rankd.native import threads
 from rankd.native.jit import kernel
 
 BLOCK = 512  # keys that are compared with each splitter in turn, in vector registers
-MOST_BUCKETS = 64
+FEWEST, MOST_BUCKETS = 8, 64
+GOLDEN = 2654435761  # a prime stride, whose multiples fall evenly and in no pattern
 SAMPLES = 512  # a bucket, which makes their sizes differ by about a twentieth
 
 
 def sort(keys: U64) -> None:
-    """Gives each thread a range of the values, for NumPy's vectorised sort."""
-    buckets = min(threads.shares(len(keys)), MOST_BUCKETS)
-    if buckets <= 2:  # one thread splits them in place sooner than two deal them out
-        middle = len(keys) * (buckets - 1) // 2
-        if middle:
-            keys.partition(middle)
-        threads.run(np.ndarray.sort, np.split(keys, [middle]) if middle else [keys])
-        return
-    drawn = np.random.default_rng(0).integers(len(keys), size=SAMPLES * buckets)
+    """In place. Two threads need no second array: one of them splits the keys first."""
+    if (shares := threads.shares(len(keys))) > 2:
+        passes.assign(keys, sample_sort(keys))
+    elif shares == 2:
+        keys.partition(len(keys) // 2)
+        threads.run(np.ndarray.sort, np.split(keys, [len(keys) // 2]))
+    else:
+        keys.sort()
+
+
+def sample_sort(keys: U64) -> U64:
+    """A sorted copy. The keys are dealt into ranges of values, each for NumPy's vectorised sort."""
+    if (shares := threads.shares(len(keys))) == 1:
+        return np.sort(keys)
+    buckets = min(max(shares, FEWEST), MOST_BUCKETS)
+    drawn = np.arange(SAMPLES * buckets) * GOLDEN % len(keys)
     splitters = np.sort(keys[drawn])[SAMPLES::SAMPLES].copy()
     spans = threads.spans(len(keys), threads.pieces(len(keys), 2))
-    cursors, sizes = _cursors(threads.over(_count_keys, spans, keys, splitters))
+    cursors, _ = _cursors(threads.over(_count_keys, spans, keys, splitters))
     dealt = np.empty_like(keys)
     threads.over(_deal_keys, spans, _firsts(spans), cursors, keys, splitters, dealt)
-
-    def finish(bucket: int) -> None:
-        place = slice(cursors[0, bucket], cursors[0, bucket] + sizes[bucket])
-        dealt[place].sort()
-        keys[place] = dealt[place]
-
-    threads.run(finish, range(buckets))
+    threads.run(np.ndarray.sort, np.split(dealt, cursors[0, 1:]))
+    return dealt
 
 
 def counting_sort(kinds: U32, count: int) -> tuple[U32, U32, Array]:
