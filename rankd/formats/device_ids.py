@@ -9,6 +9,7 @@ from rankd.backend.interface import Backend
 from rankd.base.arrays import MAX_PARTICLES, Array
 from rankd.base.errors import InputError
 from rankd.graph.input import Links
+from rankd.graph.sorting import order_by
 
 CHUNK = 1 << 23  # links numbered at once, until there are several times as many ids
 
@@ -52,17 +53,23 @@ class DeviceIds:
         xp, take = self._backend.xp, self._backend.take
         places = xp.searchsorted(self._ids, ids).astype(np.uint32)
         numbers, rows = take(self._numbers, places), xp.flatnonzero(take(self._ids, places) != ids)
-        if not len(rows):
-            return numbers
-        new, firsts, which = xp.unique(ids[rows], return_index=True, return_inverse=True)
-        if (count := len(self._ids) + len(new)) > MAX_PARTICLES:
-            raise InputError(f"there are too many ids: the limit is {MAX_PARTICLES:,}")
-        given = xp.empty(len(new), np.uint32)
-        given[xp.argsort(firsts)] = xp.arange(len(self._ids), count, dtype=np.uint32)
-        numbers[rows] = given[which]
-        self._keep(xp.concatenate([self._ids, new]), xp.concatenate([self._numbers, given]))
+        if len(rows):
+            rows = take(rows, order_by(self._backend, [ids[rows]]))
+            numbers[rows] = self._added(ids[rows], rows.astype(np.uint32))
         return numbers
 
+    def _added(self, ids: Array, rows: Array) -> Array:
+        """The numbers of new `ids`, which are in order, and if equal in order of their `rows`."""
+        xp, first = self._backend.xp, self._backend.xp.ones(len(ids), bool)
+        first[1:] = ids[1:] != ids[:-1]
+        starts = xp.flatnonzero(first)
+        if (count := len(self._ids) + len(starts)) > MAX_PARTICLES:
+            raise InputError(f"there are too many ids: the limit is {MAX_PARTICLES:,}")
+        given, by_row = xp.empty(len(starts), np.uint32), order_by(self._backend, [rows[starts]])
+        given[by_row] = xp.arange(len(self._ids), count, dtype=np.uint32)
+        self._keep(xp.concatenate([self._ids, ids[starts]]), xp.concatenate([self._numbers, given]))
+        return self._backend.take(given, first.cumsum(dtype=np.uint32) - np.uint32(1))
+
     def _keep(self, ids: Array, numbers: Array) -> None:
-        order = self._backend.xp.argsort(ids)
-        self._ids, self._numbers = ids[order], numbers[order]
+        order, take = order_by(self._backend, [ids]), self._backend.take
+        self._ids, self._numbers = take(ids, order), take(numbers, order)

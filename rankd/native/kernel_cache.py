@@ -6,7 +6,6 @@ and versions may share a folder.
 """
 
 import io
-import os
 import pickle
 import sys
 import uuid
@@ -30,7 +29,7 @@ from rankd.native.fingerprint import fingerprint
 FORMAT = 1
 TOOLS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 
-_folders: dict[tuple[str, str], Path] = {}  # Numba is asked once, as it writes a file to try one
+_folders: dict[tuple[str, Path], Path] = {}  # Numba is asked once, as it writes a file to try one
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
@@ -70,7 +69,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
 
 def _folder_for(function: Any) -> Path:
-    if (key := (config.CACHE_DIR, os.path.dirname(function.__code__.co_filename))) not in _folders:
+    if (key := (config.CACHE_DIR, Path(function.__code__.co_filename).parent)) not in _folders:
         folder, chosen = Path(FunctionCache(function).cache_path), Path(config.CACHE_DIR)
         shared = config.CACHE_DIR and folder.parent == chosen
         _folders[key] = chosen / "rankd" if shared else folder  # Numba's differs for each install

@@ -10,6 +10,8 @@ from typing import Any
 
 import cupy
 
+from rankd.base.arrays import Array
+
 SIZE_BITS = 6  # that a size keeps, so rounding up adds 3% at most
 
 
@@ -31,8 +33,13 @@ def rounded_sizes() -> AbstractContextManager[Any]:
     return cupy.cuda.using_allocator(RoundingAllocator(current))  # type: ignore[no-any-return]
 
 
-def exact_sizes() -> AbstractContextManager[Any]:
-    """For Thrust, which takes any exception in a Python allocator, even Ctrl-C, for a full GPU."""
-    if not isinstance(current := cupy.cuda.get_allocator(), RoundingAllocator):
-        return nullcontext()
-    return cupy.cuda.using_allocator(current.allocate)  # type: ignore[no-any-return]
+def sort(keys: Array) -> None:
+    """In place, along the first axis. No other code may sort on a GPU, or call what does.
+
+    Thrust takes any exception in an allocator for a full GPU, and Ctrl-C raises one in any that is
+    written in Python. So it gets the program's own.
+    """
+    current = cupy.cuda.get_allocator()
+    own = current.allocate if isinstance(current, RoundingAllocator) else current
+    with cupy.cuda.using_allocator(own):
+        keys.sort(axis=0)

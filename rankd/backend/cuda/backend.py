@@ -11,8 +11,7 @@ import cupy
 import cupyx
 import numpy as np
 
-from rankd.backend.cuda import transfer
-from rankd.backend.cuda.allocator import exact_sizes, rounded_sizes
+from rankd.backend.cuda import allocator, transfer
 from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks, on_device, pinned
 from rankd.backend.cuda.matrix import CudaMatrix
 from rankd.backend.cuda.probe import try_device
@@ -72,7 +71,7 @@ class CudaBackend(Backend):
     @contextmanager
     def active(self) -> Iterator[None]:
         try:
-            with on_device(self.device), rounded_sizes():
+            with on_device(self.device), allocator.rounded_sizes():
                 if (stream := cupy.cuda.get_current_stream()).ptr:
                     stream.wait_event(cupy.cuda.Stream.null.record())  # see `hand_over`
                 yield
@@ -173,8 +172,7 @@ class CudaBackend(Backend):
         return words
 
     def sort(self, keys: Array) -> None:
-        with exact_sizes():
-            keys.sort()
+        allocator.sort(keys)
 
     def counting_sort(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
         blocks = max(loop_blocks(len(kinds), GROUPING_BLOCKS), 1)

@@ -6,6 +6,7 @@ import cupy
 import numpy as np
 
 from rankd.backend.constants import RUN
+from rankd.backend.cuda.allocator import sort
 from rankd.backend.cuda.braids import Braids, braided
 from rankd.backend.cuda.cycle import CudaCycle
 from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks, record
@@ -152,7 +153,7 @@ class CudaMatrix(Matrix):
         """The arrays of pagerank.cu's Schedule."""
         order = cupy.empty(self._bands, np.uint64)
         launch("pagerank", "order_bands", blocks_for(len(order)), self._matrix, order)
-        order.sort()
+        sort(order)
         arrivals = cupy.zeros(1 + self._hubs + self._wide, np.uint32)
         return order, arrivals, cupy.empty(self._bands * WARP)
 

@@ -7,6 +7,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from rankd.backend.cuda.allocator import sort
 from rankd.backend.cuda.launch import blocks_for, launch, record
 from rankd.backend.cuda.matrix import WARP
 from rankd.backend.cuda.source import NEAREST_GROUP, NEAREST_KEPT, NEAREST_QUERIES, THREADS
@@ -70,7 +71,7 @@ def _by_sorting(vectors: Vectors, numbers: Array, queries: Vectors, k: int, l2: 
     best = cupy.empty((len(queries), k), np.uint64)
     for query in range(len(queries)):
         launch("nearest", "all_keys", blocks_for(WARP * len(keys)), tile, query, keys)
-        keys.sort()
+        sort(keys)
         best[query] = keys[:k]
     return best
 
