@@ -24,8 +24,19 @@ def pytest_addoption(parser):
     parser.addoption("--large", action="store_true", help="also rank the largest graphs on the CPU")
     parser.addoption("--gpu", action="store_true", help="fail, not skip, if no GPU works")
     parser.addoption(
-        "--quick", action="store_true", help="skip tests that start a program or read ../shared"
+        "--quick",
+        action="store_true",
+        help="skip tests that start a program, read ../shared or are marked slow",
     )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes seconds, so --quick skips it")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and item.config.getoption("--quick"):
+        pytest.skip("not quick: marked slow")
 
 
 def pytest_collection_finish(session):

@@ -17,7 +17,7 @@ FUSIBLE = re.compile(r"\b(?:add|sub|mul)\.f64")  # with no rounding mode, the as
 
 
 @cache
-def compiled(module, options=source.OPTIONS, architecture="sm_90"):
+def compiled(module, architecture, options=source.OPTIONS):
     _, program = nvrtc.nvrtcCreateProgram(source.text(module).encode(), module.encode(), 0, [], [])
     flags = [flag.encode() for flag in (*options, f"--gpu-architecture={architecture}")]
     (failed,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
@@ -29,10 +29,10 @@ def compiled(module, options=source.OPTIONS, architecture="sm_90"):
     return ptx.decode()
 
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("architecture", [pytest.param("sm_75", marks=pytest.mark.slow), "sm_90"])
 @pytest.mark.parametrize("module", source.MODULES)
 def test_every_kernel_compiles_with_no_fused_multiply_add(module, architecture):
-    ptx = compiled(module, architecture=architecture)
+    ptx = compiled(module, architecture)
     parsed = Module(source.text(module))  # the compiler must read the signatures as our parser does
     assert {
         name: [int(bits) // 8 * int(count or 1) for bits, count in PARAMETER.findall(parameters)]
@@ -43,7 +43,7 @@ def test_every_kernel_compiles_with_no_fused_multiply_add(module, architecture):
 
 
 def test_fusing_would_be_noticed():
-    ptx = compiled("matrix", tuple(flag for flag in source.OPTIONS if "fmad" not in flag))
+    ptx = compiled("matrix", "sm_90", tuple(flag for flag in source.OPTIONS if "fmad" not in flag))
     assert FUSED.search(ptx) and FUSIBLE.search(ptx)
 
 
@@ -57,5 +57,5 @@ def test_every_cpu_loop_has_a_cuda_twin():
 
 @pytest.mark.parametrize("module", ["matrix", "pagerank"])
 def test_the_last_warp_to_arrive_acquires_what_the_others_released(module):
-    ptx = compiled(module)
+    ptx = compiled(module, "sm_90")
     assert ptx.count("ld.acquire.gpu.u32") >= ptx.count("atom.release.gpu.inc") > 0

@@ -40,7 +40,13 @@ def test_bostrom_sample(shared, backend):
     )
 
 
-@pytest.mark.parametrize("name", workloads.SHAPES)
+WORKLOADS = [
+    pytest.param(name, marks=[pytest.mark.slow] if shape.draws > 10**6 else [])
+    for name, shape in workloads.SHAPES.items()
+]
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
 def test_go_cyber_roots_of_the_workloads(name, backend, request):
     large = workloads.SHAPES[name].draws > FEW_LINKS
     if large and backend == "cpu" and not request.config.getoption("--large"):
@@ -96,6 +102,7 @@ def test_pairs_made_by_any_number_of_neurons(backend):
     assert window.values().tolist() == reference.cyberrank(30, links, stakes)[0]
 
 
+@pytest.mark.slow
 def test_numbers_too_wide_for_one_sort_key(backend):
     rng = np.random.default_rng(2)
     particles, neurons = 2**21 + 1, 2**21 + 1

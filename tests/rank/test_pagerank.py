@@ -50,7 +50,7 @@ def test_the_bound_is_true(backend, problem, damping, tolerance):
     assert distance(window.values().tolist(), exact) <= window.bound <= tolerance
 
 
-@pytest.mark.parametrize("solver", ["auto", "power"])
+@pytest.mark.parametrize("solver", ["auto", pytest.param("power", marks=pytest.mark.slow)])
 def test_the_bound_is_true_and_reached_on_a_star_of_a_million(backend, solver):
     leaves, d = 1_000_000, Fraction(0.99)
     window = graphs.pagerank_engine(backend, 0, *graphs.star(leaves)).rank(
