@@ -207,7 +207,7 @@ class Backend(Loops, ABC):
         """Sorts u64 keys in place."""
 
     def sorted_copy(self, keys: Array) -> Array:
-        """`sort` of a copy."""
+        """`sort` of a copy, or of each column of a small table of any numbers."""
         self.sort(keys := keys.copy())
         return keys
 

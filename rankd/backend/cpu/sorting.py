@@ -27,8 +27,8 @@ def sort(keys: U64) -> None:
 
 def sample_sort(keys: U64) -> U64:
     """A sorted copy. The keys are dealt into ranges of values, each for NumPy's vectorised sort."""
-    if (shares := threads.shares(len(keys))) == 1:
-        return np.sort(keys)
+    if keys.ndim > 1 or (shares := threads.shares(len(keys))) == 1:
+        return np.sort(keys, axis=0)
     buckets = min(max(shares, FEWEST), MOST_BUCKETS)
     drawn = np.arange(SAMPLES * buckets) * GOLDEN % len(keys)
     splitters = np.sort(keys[drawn])[SAMPLES::SAMPLES].copy()
