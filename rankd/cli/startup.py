@@ -9,9 +9,13 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from rankd.base import cgroup
 from rankd.native import threads
+
+MISSING: Any = None  # in `sys.modules`, it makes an import fail
 
 
 def prepare(arguments: Sequence[str]) -> None:
@@ -29,9 +33,12 @@ def quick_imports() -> Iterator[None]:
     """
     _fit_pools_to_quota()
     gc.disable()
+    hidden = [name for name in _unused() if sys.modules.setdefault(name, MISSING) is MISSING]
     try:
         yield
     finally:
+        for name in hidden:
+            del sys.modules[name]
         gc.freeze()
         gc.enable()
         atexit.register(gc.freeze)
@@ -45,6 +52,11 @@ def skip_teardown() -> None:
         os._exit(0)
 
     atexit.register(leave)
+
+
+def _unused() -> list[str]:
+    """What Numba imports if it can, only to check a version and to look for its settings."""
+    return ["scipy"] if Path(".numba_config.yaml").exists() else ["scipy", "yaml"]
 
 
 def _fit_pools_to_quota() -> None:

@@ -190,7 +190,8 @@ class Ids(Names):
 
     def _as(self, kind: Kind, numbers: Array) -> Arrow:
         if self.integers is not None and id_types.is_number(kind):
-            return self._held(numbers).cast(kind, safe=pa.types.is_integer(kind))
+            ids = self._held(numbers)  # even a needless cast loads Arrow's kernels
+            return ids if kind == ids.type else ids.cast(kind, safe=pa.types.is_integer(kind))
         return id_types.unspelled(self.take(numbers), kind)
 
     def _fits(self, kind: Kind) -> bool:

@@ -81,7 +81,7 @@ class Integers:
     def _known(self, ids: Pairs) -> tuple[Pairs, Array]:
         """The numbers so far, and the rows that lack one."""
         numbers = [self._found(column) for column in ids]
-        return numbers, np.flatnonzero(np.maximum(*numbers) == ABSENT)
+        return numbers, np.flatnonzero((numbers[0] == ABSENT) | (numbers[1] == ABSENT))
 
     def _reserve(self, more: int) -> None:
         count = len(self) + more

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankd.base.arrays import Array
 from rankd.base.display import quote
@@ -76,7 +75,7 @@ class ArrowRows(RowBatch):
         for role, array in self.arrays.items():
             array = self.arrays[role] = (decoded_with_gaps if self.gaps else decoded)(array)
             if array.null_count and not self.gaps:
-                self._require_present(role, array.is_valid())
+                self._refuse_missing(role, array.is_null())
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))
@@ -96,7 +95,7 @@ class ArrowRows(RowBatch):
     def names(self, *roles: str) -> Strings:
         for role in roles:
             if pa.types.is_floating(self.arrays[role].type):
-                self._require_present(role, pc.invert(pc.is_nan(self.arrays[role])))
+                self._refuse_missing(role, self.arrays[role].is_null(nan_is_null=True))
         columns = [self._text(role) for role in roles]
         for role, column in zip(roles, columns, strict=True):
             self.require(column.lengths() > 0, role, "is empty")
@@ -128,9 +127,9 @@ class ArrowRows(RowBatch):
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             raise _wrong_type(self.name, role, array.type) from None
 
-    def _require_present(self, role: str, present: Arrow) -> None:
-        if present.false_count:
-            row = int(np.argmin(present.to_numpy(zero_copy_only=False)))
+    def _refuse_missing(self, role: str, missing: Arrow) -> None:
+        if missing.true_count:
+            row = int(np.argmax(missing.to_numpy(zero_copy_only=False)))
             raise InputError(f"{self.where(row)}: the {role} is missing")
 
 

@@ -5,7 +5,6 @@ Spelling such a column out takes its rows times its longest value, however small
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankd.base.arrays import Array
 from rankd.names.strings import Arrow, numbers_from_arrow, numbers_to_arrow
@@ -48,6 +47,8 @@ def decoded_with_gaps(array: Arrow) -> Arrow:
         values.validate(full=True)
         values = values.cast(pa.large_string())
     if values.null_count:
+        import pyarrow.compute as pc  # slow to load
+
         picks = pc.if_else(values.is_valid().take(picks), picks, pa.nulls(len(picks), picks.type))
     return pa.DictionaryArray.from_arrays(picks, values)
 

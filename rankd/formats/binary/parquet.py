@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 
 from rankd.formats.binary.encodings import LONG
@@ -80,6 +79,8 @@ class Parquet:
             return size // rows
         if not pa.types.is_dictionary(first.type):
             return size
+        import pyarrow.compute as pc  # slow to load
+
         longest = pc.max(pc.binary_length(first.dictionary)).as_py() or 0
         if longest > max(LONG, GROWTH * size // rows) and not encodings & DELTAS:
             return None
