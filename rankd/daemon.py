@@ -16,6 +16,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from typing import Any
 
 from rankd.base import memory
 from rankd.base.errors import InputError
@@ -42,38 +43,38 @@ from rankd.service.errors import StoppingError
 from rankd.service.ingest.capacity import Capacity
 from rankd.service.ingest.ledger import Ledger
 from rankd.service.metrics import Metrics
+from rankd.service.quota import Quota
 from rankd.service.store.database import Store
 from rankd.service.windows.driver import Driver, TimerDriver
 from rankd.service.windows.publisher import Publisher, Windows
-from rankd.service.windows.ranker import Parameters, Ranker, parameters
+from rankd.service.windows.ranker import Ranker, parameters
 from rankd.service.windows.schedule import Schedule
 from rankd.service.workers.shards import Shards, Worker
 
 log = logging.getLogger("rankd")
 
 TICK_SECONDS = 0.1
-FOLLOWER_SECONDS = 8.0
+DISMISSAL_SECONDS = 8.0  # that a shard which got a stop signal waits for the leader
 STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 GIB = 1 << 30
 
 
-def serve(config: Config, shards: Shards, stack: ExitStack) -> None:
+def serve(daemon: "Daemon") -> None:
     """Clients write the graph, and a timer or a request closes each window."""
-    daemon = Daemon("serve", config, shards, stack, config.keep)
+    config = daemon.config
     _settle_parameters(daemon.store, config)
     schedule = Schedule(config.every, config.stall, time.monotonic() + config.every)
-    driver = TimerDriver(daemon.publisher, daemon.ledger, shards, schedule)
+    driver = TimerDriver(daemon.publisher, daemon.ledger, daemon.shards, schedule)
     daemon.ledger.resume(daemon.ranker.stakes, daemon.ranker.sequence)
     daemon.run(driver, work=driver.run)
 
 
-def follow(asked: Following, config: Config, shards: Shards, stack: ExitStack) -> None:
+def follow(daemon: "Daemon", asked: Following) -> None:
     """A node's blocks write the graph and close the windows, whose roots are then audited."""
-    daemon = Daemon("follow", config, shards, stack, max(config.keep, LEAST_KEPT))
-    history = History(daemon.store, daemon.ledger, ChainWindows(daemon.publisher, shards))
-    node = NodeClient(JsonRpc(asked.node, asked.rate, lambda: shards.interrupted))
+    history = daemon.history()
+    node = NodeClient(JsonRpc(asked.node, asked.node_rate, lambda: daemon.shards.interrupted))
     follower = Follower(node, history, Auditor(node, history, daemon.metrics), asked)
-    sidecar = Sidecar(follower, history, node, config.stall)
+    sidecar = Sidecar(follower, history, node, daemon.config.stall)
     sidecar.report_to(daemon.metrics, daemon.store)
     sidecar.begin()
     daemon.rpc.add(AUDIT, sidecar, guarded=())
@@ -81,19 +82,16 @@ def follow(asked: Following, config: Config, shards: Shards, stack: ExitStack) -
     daemon.run(driver, work=sidecar.run, interrupt=node.rpc.interrupt, chain=sidecar)
 
 
-def delegate(config: Config, shards: Shards, stack: ExitStack) -> None:
+def delegate(daemon: "Daemon") -> None:
     """A node hands over each window's input, and waits for the root."""
-    daemon = Daemon("delegate", config, shards, stack, max(config.keep, LEAST_KEPT))
-    history = History(daemon.store, daemon.ledger, ChainWindows(daemon.publisher, shards))
-    calls = Delegate(daemon.store, daemon.ledger, history, int(config.max_queued * GIB))
+    history = daemon.history()
+    calls = Delegate(daemon.store, daemon.ledger, history, daemon.queued)
     daemon.rpc.add(DELEGATE, calls, guarded={"RankHeight"})
     daemon.metrics.watch("chain_height", "The last input's", lambda: history.last.height)
-    daemon.run(ChainDriver(daemon.windows, trouble=lambda: ""))
+    daemon.run(ChainDriver(daemon.windows, trouble=lambda: ""), work=daemon.windows.await_stop)
 
 
-def run(
-    command: Callable[[Config, Shards, ExitStack], None], config: Config, cluster: Cluster
-) -> None:
+def run(command: Callable[..., None], config: Config, cluster: Cluster, *more: object) -> None:
     """The leader runs one of the three, and the other shards obey it, until SIGTERM or SIGINT."""
     memory.share_one_heap()
     worker = Worker(cluster, config.backend or "auto")
@@ -106,7 +104,7 @@ def run(
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: shards.interrupt())
     with suppress(StoppingError), ExitStack() as stack:
-        command(config, shards, stack)
+        command(Daemon(command.__name__, config, shards, stack), *more)
     shards.dismiss()
     return log.info("stopped")
 
@@ -114,10 +112,8 @@ def run(
 class Daemon:
     """The parts that all three commands have."""
 
-    def __init__(
-        self, command: str, config: Config, shards: Shards, stack: ExitStack, keep: int
-    ) -> None:
-        self._config, self._shards, self._stack = config, shards, stack
+    def __init__(self, command: str, config: Config, shards: Shards, stack: ExitStack) -> None:
+        self.config, self.shards, self._stack = config, shards, stack
         self.metrics = Metrics()
         self.rpc = RpcServer(config.listen, config.access, self.metrics)
         self._web = config.http and stack.enter_context(WebServer(config.http, config.access))
@@ -126,13 +122,17 @@ class Daemon:
         self.ledger = Ledger(store, _capacity(shards, config))
         particles, neurons = self.ledger.particles, self.ledger.neurons
         self.ranker = Ranker(store, shards, particles, config.max_iterations, neurons)
-        self.windows = Windows(store, keep)
+        self.windows = Windows(store, max(config.keep, 1 if command == "serve" else LEAST_KEPT))
         self.publisher = Publisher(store, self.ranker, self.windows, self.metrics)
+        self.queued = Quota(int(config.max_queued * GIB), "bytes not yet stored (--max-queued)")
+
+    def history(self) -> History:
+        return History(self.store, self.ledger, ChainWindows(self.publisher, self.shards))
 
     def run(
         self,
         driver: Driver,
-        work: Callable[[], None] | None = None,
+        work: Callable[[], None],
         interrupt: Callable[[], None] | None = None,
         chain: Sidecar | None = None,
     ) -> None:
@@ -141,14 +141,14 @@ class Daemon:
         memory.give_back()
         gc.freeze()  # or each full collection would stall the readers
         with ThreadPoolExecutor(1, "rankd-windows") as thread:
-            working = thread.submit(work or self.windows.await_stop)
+            working = thread.submit(work)
             try:
                 self._open_ports(driver)
-                while not self._shards.interrupted and not wait([working], TICK_SECONDS).done:
+                while not self.shards.interrupted and not wait([working], TICK_SECONDS).done:
                     self.rpc.show_ready(not driver.trouble())
                     self.store.tidy()
             finally:
-                self._shards.interrupt()
+                self.shards.interrupt()
                 self.windows.stop()
                 if interrupt:
                     interrupt()
@@ -156,13 +156,13 @@ class Daemon:
             working.result()
 
     def _add_calls(self, driver: Driver, chain: Sidecar | None) -> None:
-        store, ledger, shards, metrics = self.store, self.ledger, self._shards, self.metrics
-        calls = api.Api(store, ledger, driver, shards, metrics, int(self._config.max_queued * GIB))
+        store, ledger, shards, metrics = self.store, self.ledger, self.shards, self.metrics
+        calls = api.Api(store, ledger, driver, shards, metrics, self.queued)
         self.rpc.add(api.SERVICE, calls, api.GUARDED)
         query.serve(self.rpc, self._web, query.Sources(store, ledger, self.windows, shards, chain))
         if self._web:
             audit = chain.report if chain else None
-            config = replace(self._config, listen=self.rpc.address)  # with the port chosen
+            config = replace(self.config, listen=self.rpc.address)  # with the port chosen
             page.serve(self._web, Documents(calls, store, config, audit))
             self._web.add_probes(metrics.registry, driver.trouble)
         metrics.watch("sequence", "The last write stored", lambda: store.state.sequence)
@@ -201,8 +201,7 @@ def _settle_parameters(store: Store, config: Config) -> None:
     state = store.state
     if state.algorithm and config.algorithm not in (None, state.algorithm):
         raise InputError(f"{config.data} holds a {state.algorithm} graph: drop --algorithm")
-    flags = {name: getattr(config, name) for name in Parameters._fields}
-    given = {name: value for name, value in flags.items() if value is not None}
+    given: dict[str, Any] = config.parameters | {"algorithm": config.algorithm or state.algorithm}
     had, wanted = parameters(state), parameters(replace(state, **given))
     if state.window and state.sequence and had != wanted and not config.change_parameters:
         raise InputError(
@@ -226,6 +225,6 @@ def _capacity(shards: Shards, config: Config) -> Capacity:
 
 def _leave_soon(*_: object) -> None:
     """A supervisor signals all shards, and the leader dismisses them. If not, the job fails."""
-    timer = threading.Timer(FOLLOWER_SECONDS, os._exit, [1])
+    timer = threading.Timer(DISMISSAL_SECONDS, os._exit, [1])
     timer.daemon = True
     timer.start()

@@ -81,10 +81,9 @@ class IncomingHeight:
 class Delegate:
     """The calls of the Delegate service."""
 
-    def __init__(self, store: Store, ledger: Ledger, history: History, queued_bytes: int) -> None:
+    def __init__(self, store: Store, ledger: Ledger, history: History, queued: Quota) -> None:
         self._store, self._ledger, self._history = store, ledger, history
-        self._queued = Quota(queued_bytes, "bytes of input not yet stored (--max-queued)")
-        self._lock = threading.Lock()
+        self._queued, self._lock = queued, threading.Lock()
 
     def RankHeight(self, messages: Iterator[bytes], present: Present) -> pb.RankHeightResponse:
         with received(messages, self._store, self._queued, IncomingHeight) as incoming:

@@ -6,58 +6,53 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from rankd.base.display import printable
 from rankd.base.errors import InputError
+from rankd.base.flag import Flag, Positional
 from rankd.cli import terminal
-from rankd.cli.flags import AsJson, Epsilon, Missing, argument, option
-from rankd.cli.remote import remote
+from rankd.cli.flags import AsJson, Epsilon, Missing
+from rankd.cli.remote import Remote
 from rankd.cli.terminal import answer
 from rankd.rank.settings import check_top
 from rankd.v1 import limits
 
 if TYPE_CHECKING:
-    from rankd.client import Client, Near, Page, Window
+    from rankd.client import Near, Page, Window
 
-Number = Annotated[int | None, option("Default: the newest.", "N", "--window")]
-Count = Annotated[int, option("Show the N best. Default: 10.", "N", "--top")]
-Particle = Annotated[str, argument("Its name.", "PARTICLE")]
+Number = Annotated[int | None, Flag("Default: the newest.", "N", "--window")]
+Count = Annotated[int, Flag("Show the N best. Default: 10.", "N", "--top")]
+Particle = Annotated[str, Positional("Its name.", "PARTICLE")]
 
 
-@remote
-def window(client: "Client", as_json: AsJson = False) -> None:
+def window(client: Remote, as_json: AsJson = False) -> None:
     """Close a window now, and wait for its root."""
     _show_window(client.close_window(), as_json)
 
 
-@remote
-def root(client: "Client", number: Number = None, as_json: AsJson = False) -> None:
+def root(client: Remote, number: Number = None, as_json: AsJson = False) -> None:
     """Show a published window."""
     _show_window(client.window(number), as_json)
 
 
-@remote
 def watch(
-    client: "Client",
-    after: Annotated[int | None, option("The last window seen; 0 for all.", "N")] = None,
-    as_json: Annotated[bool, option("Print a JSON object a line.", None, "--json")] = False,
+    client: Remote,
+    after: Annotated[int | None, Flag("The last window seen; 0 for all.", "N")] = None,
+    as_json: Annotated[bool, Flag("Print a JSON object a line.", name="--json")] = False,
 ) -> None:
     """Show each window as it is published."""
-    from rankd.v1.documents import window_document
-
     for published in client.subscribe(after):
         line = f"{published.head.number}  {published.head.root.hex()}"
-        answer(window_document(published), as_json, [line])
+        answer(published.document(), as_json, [line])
 
 
-@remote
 def top(
-    client: "Client",
+    client: Remote,
     count: Count = 10,
     number: Number = None,
     near: Annotated[
-        list[str] | None, option("Personalise by this seed. Repeat it for more.", "PARTICLE")
+        list[str] | None, Flag("Personalise by this seed. Repeat it for more.", "PARTICLE")
     ] = None,
-    among: Annotated[str | None, option("List only the members of this set.", "SET")] = None,
-    damping: Annotated[float | None, option("With --near. Default: the window's.", "X")] = None,
-    tolerance: Annotated[float | None, option("With --near. Default: the window's.", "X")] = None,
+    among: Annotated[str | None, Flag("List only the members of this set.", "SET")] = None,
+    damping: Annotated[float | None, Flag("With --near. Default: the window's.", "X")] = None,
+    tolerance: Annotated[float | None, Flag("With --near. Default: the window's.", "X")] = None,
     epsilon: Epsilon = None,
     missing: Missing = "error",
     as_json: AsJson = False,
@@ -74,10 +69,9 @@ def top(
         _show_pages(partial(client.top, among=among), count, number, as_json)
 
 
-@remote
 def find(
-    client: "Client",
-    text: Annotated[str, argument("All or part of a name.", "TEXT")],
+    client: Remote,
+    text: Annotated[str, Positional("All or part of a name.", "TEXT")],
     count: Count = 10,
     number: Number = None,
     as_json: AsJson = False,
@@ -87,11 +81,10 @@ def find(
     _show_pages(partial(client.find, text), count, number, as_json)
 
 
-@remote
 def links(
-    client: "Client",
+    client: Remote,
     particle: Particle,
-    back: Annotated[bool, option("Those that link to it.", None, "--back")] = False,
+    back: Annotated[bool, Flag("Those that link to it.")] = False,
     count: Count = 10,
     as_json: AsJson = False,
 ) -> None:
@@ -101,31 +94,24 @@ def links(
     _show_pages(partial(read, particle), count, None, as_json)
 
 
-@remote
-def explain(
-    client: "Client", particle: Particle, count: Count = 10, as_json: AsJson = False
-) -> None:
+def explain(client: Remote, particle: Particle, count: Count = 10, as_json: AsJson = False) -> None:
     """Show which links give a particle its rank, and how much."""
     check_top(count)
     _show_pages(partial(client.explain, particle), count, None, as_json)
 
 
-@remote
 def prove(
-    client: "Client", particle: Particle, number: Number = None, as_json: AsJson = False
+    client: Remote, particle: Particle, number: Number = None, as_json: AsJson = False
 ) -> None:
     """Show a particle's value, with its proofs. They tie it to a window's roots."""
-    from rankd.v1.documents import proof_document
-
     page = client.values([particle], window=number, verify=True)
-    document = proof_document(page.entries[0], page.window)
+    document = page.entries[0].document(page.window.number)
     lines = [f"{key:<9}{printable(str(document[key]))}" for key in list(document)[:4]]
     lines += [f"root     {page.window.root.hex()}", "both proofs hold; --json prints them"]
     answer(document, as_json, lines)
 
 
-@remote
-def status(client: "Client", as_json: AsJson = False) -> None:
+def status(client: Remote, as_json: AsJson = False) -> None:
     """Show where a daemon stands. Fails if its windows fail or stall."""
     found = client.status()
     document = {
@@ -145,9 +131,7 @@ def status(client: "Client", as_json: AsJson = False) -> None:
 
 
 def _show_window(published: "Window", as_json: bool) -> None:
-    from rankd.v1.documents import window_document
-
-    document = window_document(published)
+    document = published.document()
     lines = [f"window   {document['window']}, up to write {document['sequence']}"]
     if published.reason:
         lines.append(f"reason   {published.reason}")
@@ -156,22 +140,18 @@ def _show_window(published: "Window", as_json: bool) -> None:
 
 
 def _show_near(near: "Near", count: int, as_json: bool) -> None:
-    from rankd.v1.documents import entry_document
-
-    best, number = list(map(entry_document, near.entries[:count])), near.window.number
+    best, number = [entry.row() for entry in near.entries[:count]], near.window.number
     how = {"iterations": near.iterations, "error_bound": near.error_bound, "method": near.method}
     document = {"window": number, "particles": best, **how, "skipped": near.skipped}
     answer(document, as_json, [*terminal.table(best, "pagerank"), f"window {number}"])
 
 
 def _show_pages(read: Callable[..., "Page"], count: int, number: int | None, as_json: bool) -> None:
-    from rankd.v1.documents import entry_document
-
     first = read(min(count, limits.PAGE), window=number)
     head, pages = first.window, [first]
     for offset in range(limits.PAGE, min(count, first.total), limits.PAGE):  # all from one window
         pages.append(read(min(count - offset, limits.PAGE), offset, window=head.number))
-    best = [entry_document(entry) for page in pages for entry in page.entries][:count]
+    best = [entry.row() for page in pages for entry in page.entries][:count]
     document = {"window": head.number, "particles": best, "total": first.total}
     footer = f"{len(best):,} of {first.total:,} particles, in window {head.number}"
     answer(document, as_json, [*terminal.table(best, head.algorithm), footer])

@@ -6,30 +6,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rankd.base.errors import InputError
-from rankd.cli.flags import option, with_group
-from rankd.cli.serve import TokenFile
-from rankd.v1.access import DEFAULT_ADDRESS, read_token
+from rankd.base.flag import EnvFlag, Flag
+from rankd.v1.access import DEFAULT_ADDRESS, TOKEN_FILE
 
 if TYPE_CHECKING:
     from rankd.client import Client
 
-PATIENCE = 3.0
+PATIENCE = 3.0  # seconds for which a daemon that is away is tried again
 
 
 def client_flags(
-    server: Annotated[
-        str, option(f"Default: {DEFAULT_ADDRESS}.", "HOST:PORT", env="SERVER")
-    ] = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    tls: Annotated[bool, option("Use TLS on loopback too.", None, "--tls", env="TLS")] = False,
-    ca: Annotated[Path | None, option("Who signed the daemon's key.", "FILE", env="CA")] = None,
-    cert: Annotated[Path | None, option("A client certificate.", "FILE", env="CERT")] = None,
-    key: Annotated[Path | None, option("Its key.", "FILE", env="KEY")] = None,
-    allow_plaintext: Annotated[
-        bool, option("No TLS beyond loopback.", None, "--allow-plaintext", env="ALLOW_PLAINTEXT")
-    ] = False,
+    server: Annotated[str, EnvFlag(f"Default: {DEFAULT_ADDRESS}.", "HOST:PORT")] = DEFAULT_ADDRESS,
+    token: Annotated[str | None, TOKEN_FILE] = None,
+    tls: Annotated[bool, EnvFlag("Use TLS on loopback too.")] = False,
+    ca: Annotated[Path | None, EnvFlag("Who signed the daemon's key.", "FILE")] = None,
+    cert: Annotated[Path | None, EnvFlag("A client certificate.", "FILE")] = None,
+    key: Annotated[Path | None, EnvFlag("Its key.", "FILE")] = None,
+    allow_plaintext: Annotated[bool, EnvFlag("No TLS beyond loopback.")] = False,
     timeout: Annotated[
-        float | None, option("Default: 30 to read, else 3600.", "SECONDS", env="CALL_TIMEOUT")
+        float | None, Flag("Default: 30 to read, else 3600.", "SECONDS", env="RANKD_CALL_TIMEOUT")
     ] = None,
 ) -> "Client":
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # a failure gets one message
@@ -41,7 +36,7 @@ def client_flags(
         raise InputError(f"--timeout must be above 0, not {timeout}")
     return Client(
         server,
-        token=read_token(token_file),
+        token=token,
         tls=tls,
         ca=ca,
         identity=(cert, key) if cert and key else None,
@@ -52,4 +47,4 @@ def client_flags(
     )
 
 
-remote = with_group("client", client_flags)
+Remote = Annotated["Client", client_flags]

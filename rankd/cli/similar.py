@@ -2,40 +2,36 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from rankd.base.display import printable
 from rankd.base.errors import InputError
+from rankd.base.flag import Flag, Positional
 from rankd.cli import terminal
-from rankd.cli.flags import AsJson, BackendName, ShardCount, argument, option
+from rankd.cli.flags import AsJson, BackendName, ShardCount
 from rankd.cli.outputs import check_npz, output_file, protect_inputs
 from rankd.cli.reads import Count, Number, Particle
-from rankd.cli.remote import remote
+from rankd.cli.remote import Remote
 from rankd.cli.shards import on_shards
 from rankd.cli.startup import quick_imports
 
-if TYPE_CHECKING:
-    from rankd.client import Client
-
-VectorsFile = Annotated[Path, argument("A vector in each row.", "VECTORS.npy")]
+VectorsFile = Annotated[Path, Positional("A vector in each row.", "VECTORS.npy")]
 METRICS, DTYPES = "dot|cosine|l2", "f32|f16|bf16"
 
 
 def similar(
     vectors: VectorsFile,
-    queries: Annotated[Path, argument("A query in each row.", "QUERIES.npy")],
-    out: Annotated[Path, option("For the arrays `indices` and `scores`.", "FILE.npz")],
-    k: Annotated[int | None, option("Neighbours of each. Default: 10.", "N", "--k")] = None,
-    metric: Annotated[str, option("Default: dot.", METRICS)] = "dot",
-    dtype: Annotated[str, option("What the values are rounded to. Default: f32.", DTYPES)] = "f32",
+    queries: Annotated[Path, Positional("A query in each row.", "QUERIES.npy")],
+    out: Annotated[Path, Flag("For the arrays `indices` and `scores`.", "FILE.npz")],
+    k: Annotated[int | None, Flag("Neighbours of each. Default: 10.", "N")] = None,
+    metric: Annotated[str, Flag("Default: dot.", METRICS)] = "dot",
+    dtype: Annotated[str, Flag("What the values are rounded to. Default: f32.", DTYPES)] = "f32",
     backend: BackendName = "auto",
     shards: ShardCount = None,
     as_json: AsJson = False,
 ) -> None:
     """Find each query's exact nearest vectors."""
     with on_shards(shards) as cluster:
-        if cluster is None:
-            return
         with terminal.progress(cluster.leads) as status:
             with quick_imports():
                 import numpy as np
@@ -54,16 +50,15 @@ def similar(
             terminal.answer(facts, as_json, [f"wrote {out}: {counts}"])
 
 
-@remote
 def embed(
-    client: "Client",
+    client: Remote,
     vectors: VectorsFile,
     particles: Annotated[
-        Path | None, option("A name a line, for each row. Default: the row numbers.", "FILE")
+        Path | None, Flag("A name a line, for each row. Default: the row numbers.", "FILE")
     ] = None,
-    metric: Annotated[str | None, option("Default: as stored, at first dot.", METRICS)] = None,
-    dtype: Annotated[str | None, option("Default: as stored, at first f32.", DTYPES)] = None,
-    replace: Annotated[bool, option("Drop all stored vectors.", None, "--replace")] = False,
+    metric: Annotated[str | None, Flag("Default: as stored, at first dot.", METRICS)] = None,
+    dtype: Annotated[str | None, Flag("Default: as stored, at first f32.", DTYPES)] = None,
+    replace: Annotated[bool, Flag("Drop all stored vectors.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Give a daemon's particles their vectors. Returns once they are durable."""
@@ -76,14 +71,13 @@ def embed(
     terminal.answer({"written": len(rows), **asdict(held)}, as_json, [line])
 
 
-@remote
 def like(
-    client: "Client",
+    client: Remote,
     particle: Particle,
     count: Count = 10,
-    rank_weight: Annotated[float, option("How much rank counts. Default: 0.", "X")] = 0.0,
+    rank_weight: Annotated[float, Flag("How much rank counts. Default: 0.", "X")] = 0.0,
     candidates: Annotated[
-        int | None, option("How many of the nearest the rank may re-order.", "N")
+        int | None, Flag("How many of the nearest the rank may re-order.", "N")
     ] = None,
     number: Number = None,
     as_json: AsJson = False,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from rankd.base.errors import InputError
-from rankd.cli.flags import option
+from rankd.base.flag import Flag
 from rankd.cli.outputs import output_file, protect_inputs
 from rankd.merkle.statement import KEYS
 
@@ -17,12 +17,12 @@ class Stating:
     """With none of them, the input is not hashed."""
 
     statement: Annotated[
-        Path | None, option("Write what was ranked, and its commitment.", "FILE.json")
+        Path | None, Flag("Write what was ranked, and its commitment.", "FILE.json")
     ] = None
     prove: Annotated[
-        list[str] | None, option("Prove this particle's rank. Repeat it for more.", "PARTICLE")
+        list[str] | None, Flag("Prove this particle's rank. Repeat it for more.", "PARTICLE")
     ] = None
-    proof: Annotated[Path | None, option("Write the proofs, one a line.", "FILE.json")] = None
+    proof: Annotated[Path | None, Flag("Write the proofs, one a line.", "FILE.json")] = None
 
     @property
     def wanted(self) -> bool:
@@ -46,10 +46,8 @@ class Stating:
 
     def write(self, result: dict[str, Any]) -> None:
         if self.statement:
-            _write(
-                self.statement,
-                [json.dumps({key: result[key] for key in (*KEYS, "order")}, indent=2)],
-            )
+            statement = {key: result[key] for key in (*KEYS, "order")}
+            _write(self.statement, [json.dumps(statement, indent=2)])
         if self.proof:
             _write(self.proof, list(map(json.dumps, result["proofs"])))
 

@@ -2,48 +2,43 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from rankd.base.errors import InputError
+from rankd.base.flag import Flag, Positional
 from rankd.cli import terminal
-from rankd.cli.flags import AsJson, argument, option, with_group
+from rankd.cli.flags import AsJson
 from rankd.cli.outputs import check_npz, output_file
-from rankd.cli.rank import reading_flags
-from rankd.cli.remote import remote
+from rankd.cli.rank import ReadingFlags
+from rankd.cli.remote import Remote
 from rankd.cli.startup import quick_imports
 from rankd.cli.terminal import answer
 from rankd.formats.options import ReadOptions
 
 if TYPE_CHECKING:
-    from rankd.client import Client, Receipt
+    from rankd.client import Receipt
     from rankd.client.files import Upload
 
-Particles = Annotated[list[str] | None, argument("Their names.", "PARTICLE")]
-NamesFile = Annotated[Path | None, option("More particles: a name a line.", "FILE", "--from")]
-Encoding = Annotated[str, option("That file's. Default: UTF-8.", "NAME")]
+Particles = Annotated[list[str] | None, Positional("Their names.", "PARTICLE")]
+NamesFile = Annotated[Path | None, Flag("More particles: a name a line.", "FILE", "--from")]
+Encoding = Annotated[str, Flag("Of the --from file. Default: UTF-8.", "NAME")]
 
 
-@remote
-@with_group("reading", reading_flags)
 def push(
-    client: "Client",
-    reading: dict[str, Any],
+    client: Remote,
+    reading: ReadingFlags,
     files: Annotated[
-        list[Path] | None,
-        argument("Links, as for rank. With stakes or seeds, none.", "FILE"),
+        list[Path] | None, Positional("Links, as for rank. With stakes or seeds, none.", "FILE")
     ] = None,
     personalize: Annotated[
-        Path | None,
-        option("A table of particle,weight: the seeds, in place of any before.", "FILE"),
+        Path | None, Flag("A table of particle,weight: the seeds, in place of any before.", "FILE")
     ] = None,
-    no_seeds: Annotated[bool, option("Drop the daemon's seeds.", None, "--no-seeds")] = False,
-    again: Annotated[
-        bool, option("Add the links even if they were pushed before.", None, "--again")
-    ] = False,
+    no_seeds: Annotated[bool, Flag("Drop the daemon's seeds.")] = False,
+    again: Annotated[bool, Flag("Add the links even if they were pushed before.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Send links, stakes and seeds to a daemon, as one batch. Returns once they are durable."""
-    options = ReadOptions(**reading, personalize=personalize, partial_stakes=True)
+    options = replace(reading, personalize=personalize, partial_stakes=True)
     if not (files or options.stakes or personalize or no_seeds):
         raise InputError("give a file of links, or --stakes or --personalize, or both")
     if personalize and no_seeds:
@@ -71,7 +66,7 @@ def push(
     answer(document, as_json, [f"{stored} are stored, as write {receipt.sequence}"])
 
 
-def _send(client: "Client", upload: "Upload", once: bool) -> "Receipt":
+def _send(client: Remote, upload: "Upload", once: bool) -> "Receipt":
     """With `once`, links that were pushed before, with whatever seeds, are not added again."""
     from rankd.client import CallError
 
@@ -99,9 +94,8 @@ def _send(client: "Client", upload: "Upload", once: bool) -> "Receipt":
     return replace(receipt, links=links)
 
 
-@remote
 def remove(
-    client: "Client",
+    client: Remote,
     particles: Particles = None,
     file: NamesFile = None,
     encoding: Encoding = ReadOptions.encoding,
@@ -118,17 +112,16 @@ def remove(
     answer({"removed": removed, "sequence": receipt.sequence}, as_json, [line])
 
 
-@remote
 def set_(
-    client: "Client",
-    name: Annotated[str, argument("The set's.", "NAME")],
+    client: Remote,
+    name: Annotated[str, Positional("The set's name.", "NAME")],
     particles: Particles = None,
     file: NamesFile = None,
-    add: Annotated[bool, option("Keep its other members.", None, "--add")] = False,
-    remove: Annotated[bool, option("Take these out of it.", None, "--remove")] = False,
-    drop: Annotated[bool, option("Forget the set.", None, "--drop")] = False,
+    add: Annotated[bool, Flag("Keep its other members.")] = False,
+    remove: Annotated[bool, Flag("Take these out of it.")] = False,
+    drop: Annotated[bool, Flag("Forget the set.")] = False,
     missing: Annotated[
-        str, option("What to do with names that are no particles.", "error|ignore")
+        str, Flag("What to do with names that are no particles.", "error|ignore")
     ] = "error",
     encoding: Encoding = ReadOptions.encoding,
     as_json: AsJson = False,
@@ -159,16 +152,13 @@ def _names(particles: list[str] | None, file: Path | None, encoding: str) -> lis
     return [*(particles or []), *read_names(file, ReadOptions(encoding=encoding).encoding)]
 
 
-@remote
 def export(
-    client: "Client",
-    file: Annotated[Path, argument("Where to write it.", "FILE.npz")],
+    client: Remote,
+    file: Annotated[Path, Positional("Where to write it.", "FILE.npz")],
     as_json: AsJson = False,
 ) -> None:
     """Save the newest window's numbered graph. `rankd rank` gives its root from it."""
     import numpy as np
-
-    from rankd.v1.documents import window_document
 
     check_npz(file)
     with output_file(file) as output:
@@ -178,13 +168,12 @@ def export(
     if window.asked_solver != "auto":
         command += f" --solver {window.asked_solver}"
     lines = [f"saved window {window.head.number}, whose root is that of `{command}`"]
-    answer(window_document(window), as_json, lines)
+    answer(window.document(), as_json, lines)
 
 
-@remote
 def backup(
-    client: "Client",
-    file: Annotated[Path, argument("Where to write it.", "FILE")],
+    client: Remote,
+    file: Annotated[Path, Positional("Where to write it.", "FILE")],
     as_json: AsJson = False,
 ) -> None:
     """Copy a running daemon's store into one file. `rankd restore` takes it."""

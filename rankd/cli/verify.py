@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 from rankd.base.display import printable
 from rankd.base.errors import InputError
+from rankd.base.flag import Flag, Positional
 from rankd.cli import terminal
-from rankd.cli.flags import AsJson, BackendName, ShardCount, argument, option, with_group
-from rankd.cli.rank import reading_flags
+from rankd.cli.flags import AsJson, BackendName, ShardCount
+from rankd.cli.rank import ReadingFlags
 from rankd.cli.shards import on_shards
 from rankd.cli.startup import quick_imports
 from rankd.cli.terminal import answer
@@ -27,28 +28,26 @@ class Reranking:
     """The flags for ranking again, beside those for reading."""
 
     is_input: Annotated[
-        bool, option("FILE holds links. Implied by .csv, .npz and the like.", None, "--input")
+        bool, Flag("FILE holds links. Implied by .csv, .npz and the like.", name="--input")
     ] = False
-    personalize: Annotated[Path | None, option("A table of particle,weight.", "FILE")] = None
-    max_iterations: Annotated[int | None, option("Fail after N steps (100000).", "N")] = None
+    personalize: Annotated[Path | None, Flag("A table of particle,weight.", "FILE")] = None
+    max_iterations: Annotated[int | None, Flag("Fail after N steps (100000).", "N")] = None
     backend: BackendName = "auto"
     shards: ShardCount = None
 
 
-@with_group("reading", reading_flags)
-@with_group("again", Reranking)
 def verify(
-    reading: dict[str, Any],
+    reading: ReadingFlags,
     again: Reranking,
-    files: Annotated[list[Path], argument("Proofs, or the links that were ranked.", "FILE")],
-    window: Annotated[Path, option("A statement, or a `rankd root --json`.", "WINDOW.json")],
+    files: Annotated[list[Path], Positional("Proofs, or the links that were ranked.", "FILE")],
+    window: Annotated[Path, Flag("A statement, or a `rankd root --json`.", "WINDOW.json")],
     commitment: Annotated[
-        str | None, option("What you trust, if not that file: it must have this.", "HEX")
+        str | None, Flag("What you trust, if not that file: it must have this.", "HEX")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a proof against a statement or a window. Given the links, rank them again."""
-    options = ReadOptions(**reading, personalize=again.personalize)
+    options = replace(reading, personalize=again.personalize)
     if again.is_input or files[0].is_dir() or OF_LINKS.search(files[0].name):
         _rank_again(files, options, again, (window, commitment), as_json)
     elif len(files) > 1 or options != ReadOptions():
@@ -60,13 +59,13 @@ def verify(
 
 
 def _check_proofs(proofs: Path, window: Path, commitment: str | None, as_json: bool) -> None:
-    from rankd.v1.documents import entry_document, verify_each
+    from rankd.v1.documents import verify_each
 
     documents, lines = [], []
     for entry, head in verify_each(proofs, window, commitment):
         where = f"window {head.number}" if head.number else str(window)
         lines.append(printable(f"{entry.particle} has the value {entry.value} in {where}"))
-        documents.append(entry_document(entry) | {"window": head.number})
+        documents.append(entry.row() | {"window": head.number})
     shown = documents[0] if len(documents) == 1 else {"proofs": documents}
     answer(shown | {"valid": True}, as_json, lines)
 
@@ -91,8 +90,6 @@ def _rank_again(
     from rankd.v1.documents import read_statement
 
     with on_shards(flags.shards) as cluster:
-        if cluster is None:
-            return
         with cluster.agreed():
             read = read_statement(*trusted) if cluster.leads else None
         claimed, stated_order = cast(tuple[Statement, str | None], cluster.broadcast(read))

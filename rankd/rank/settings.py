@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 from rankd.base.arrays import Array
 from rankd.base.errors import InputError
+from rankd.base.flag import Flag
 from rankd.base.spelling import spell
 
 MAX_ITERATIONS = 100_000  # damping 0.999 takes about 28,000
@@ -20,11 +21,14 @@ Progress: TypeAlias = Callable[[int, float], None]
 class Settings:
     """The solver's parameters, checked. The library, the command and the daemon all use these."""
 
-    damping: float = 0.85
-    tolerance: float | None = None  # None: 1e-3 for cyberrank, 1e-9 for PageRank
-    iterations: int | None = None  # exactly this many steps, in place of a tolerance
-    max_iterations: int | None = None
-    solver: str = "auto"
+    damping: Annotated[float, Flag("Between 0 and 1. Default: 0.85.", "X")] = 0.85
+    tolerance: Annotated[
+        float | None,
+        Flag("PageRank: the L1 error allowed (1e-9). Cyberrank: the last change (1e-3).", "X"),
+    ] = None
+    iterations: Annotated[int | None, Flag("Make exactly N steps.", "N")] = None
+    max_iterations: Annotated[int | None, Flag("Fail after N steps (100000).", "N")] = None
+    solver: Annotated[str, Flag("How PageRank is solved.", "auto|power|fgmres")] = "auto"
 
     def __post_init__(self) -> None:
         if not 0 < self.damping < 1:

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from rankd.base.algorithm import Algorithm
 from rankd.base.errors import InputError
+from rankd.base.flag import EnvFlag
 from rankd.rank.settings import Settings
 from rankd.service.edge.access import Access
-from rankd.service.flag import Flag
 from rankd.v1.access import DEFAULT_ADDRESS, Address
 
 
@@ -17,13 +17,19 @@ def _listen(text: str) -> Address:
     return Address.parse(text, "--listen")
 
 
-def _http(text: str | None) -> Address | None:
+def _http(text: str) -> Address | None:
     return Address.parse(text, "--http") if text else None
 
 
-DATA = Flag("The folder that holds the store.", "DIR")
-LISTEN = Flag(f"For gRPC. Default: {DEFAULT_ADDRESS}.", "HOST:PORT", parse=_listen)
-HTTP = Flag("For the status page, REST, /metrics and /readyz.", "HOST:PORT", parse=_http)
+DATA = EnvFlag("The folder that holds the store.", "DIR")
+LISTEN = EnvFlag(f"For gRPC. Default: {DEFAULT_ADDRESS}.", "HOST:PORT", parse=_listen)
+HTTP = EnvFlag("For the status page, REST, /metrics and /readyz.", "HOST:PORT", parse=_http)
+EVERY = EnvFlag("Between windows; 0 for on request. Default: 5.", "SECONDS")
+ALGORITHM = EnvFlag("Default: the first write's.", "cyberrank|pagerank")
+SOLVER = EnvFlag("Default: the store's, at first auto.", "auto|power|fgmres")
+MAX_ITERATIONS = EnvFlag("Fail a window after N steps (100000).", "N")
+BACKEND = EnvFlag("Default: a GPU if one works; cpu for follow.", "auto|cpu|cuda")
+STALL = EnvFlag("A longer window means not ready. Default: 300.", "SECONDS")
 LOOPBACK = _listen(DEFAULT_ADDRESS)
 
 
@@ -35,32 +41,29 @@ class Config:
     data: Annotated[Path, DATA]
     listen: Annotated[Address, LISTEN] = LOOPBACK
     http: Annotated[Address | None, HTTP] = None
-    every: Annotated[float, Flag("Between windows; 0 for on request. Default: 5.", "SECONDS")] = 5.0
-    algorithm: Annotated[str | None, Flag("Default: the first write's.", "cyberrank|pagerank")] = (
-        None
-    )
-    damping: Annotated[float | None, Flag("Default: the store's, at first 0.85.", "X")] = None
-    tolerance: Annotated[float | None, Flag("Default: the store's, at first rank's.", "X")] = None
-    solver: Annotated[
-        str | None, Flag("Default: the store's, at first auto.", "auto|power|fgmres")
-    ] = None
-    change_parameters: Annotated[bool, Flag("Let those three differ from the store's.")] = False
-    max_iterations: Annotated[int | None, Flag("Fail a window after N steps (100000).", "N")] = None
-    backend: Annotated[
-        str | None, Flag("Default: a GPU if one works; cpu for follow.", "auto|cpu|cuda")
-    ] = None
-    keep: Annotated[int, Flag("Windows whose values stay. Default: 3.", "N")] = 3
-    stall: Annotated[float, Flag("A longer window means not ready. Default: 300.", "SECONDS")] = (
-        300.0
-    )
-    memory: Annotated[float | None, Flag("What the graph may take. Default: all.", "GIB")] = None
-    max_queued: Annotated[float, Flag("Of writes not yet stored. Default: 8.", "GIB")] = 8.0
+    every: Annotated[float, EVERY] = 5.0
+    algorithm: Annotated[str | None, ALGORITHM] = None
+    damping: Annotated[float | None, EnvFlag("Default: the store's, at first 0.85.", "X")] = None
+    tolerance: Annotated[float | None, EnvFlag("Default: the store's, or as in rank.", "X")] = None
+    solver: Annotated[str | None, SOLVER] = None
+    change_parameters: Annotated[bool, EnvFlag("Let those three differ from the store's.")] = False
+    max_iterations: Annotated[int | None, MAX_ITERATIONS] = None
+    backend: Annotated[str | None, BACKEND] = None
+    keep: Annotated[int, EnvFlag("Windows whose values stay. Default: 3.", "N")] = 3
+    stall: Annotated[float, STALL] = 300.0
+    memory: Annotated[float | None, EnvFlag("What the graph may take. Default: all.", "GIB")] = None
+    max_queued: Annotated[float, EnvFlag("Of writes not yet stored. Default: 8.", "GIB")] = 8.0
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those of the Settings that were given in place of the store's."""
+        flags = {"damping": self.damping, "tolerance": self.tolerance, "solver": self.solver}
+        return {name: value for name, value in flags.items() if value is not None}
 
     def __post_init__(self) -> None:
         if self.algorithm not in (None, *Algorithm):
             raise InputError(f"--algorithm is cyberrank or pagerank, not {self.algorithm!r}")
-        damping = Settings.damping if self.damping is None else self.damping
-        Settings(damping, self.tolerance, None, self.max_iterations, self.solver or "auto")
+        Settings(**self.parameters, max_iterations=self.max_iterations)  # which checks them
         if not 0 <= self.every < math.inf:
             raise InputError(f"--every must be 0 or more seconds, not {self.every}")
         for name in ("keep", "stall", "memory", "max_queued"):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankd.base.errors import InputError
+from rankd.base.flag import EnvFlag
 
 DEFAULT_ADDRESS = "127.0.0.1:7265"
 SHORTEST_TOKEN = 16
@@ -43,9 +44,7 @@ def read_file(path: str | Path) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
-def read_token(path: Path | None) -> str | None:
-    if path is None:
-        return None
+def read_token(path: str | Path) -> str:
     token = read_file(path).strip().decode("latin-1")
     if len(token) < SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
         raise InputError(
@@ -53,3 +52,6 @@ def read_token(path: Path | None) -> str | None:
             "make it with `openssl rand -hex 32`"
         )
     return token
+
+
+TOKEN_FILE = EnvFlag("Holds the bearer token.", "FILE", "--token-file", parse=read_token)

@@ -1,14 +1,14 @@
 """What the daemon says, as plain values that can be checked."""
 
 import struct
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from hashlib import sha256
 from typing import Any, Self
 
 from rankd.base.algorithm import Algorithm
 from rankd.base.errors import RankdError
 from rankd.merkle.proof import Proof, unpacked, verify, verify_leaf
-from rankd.merkle.statement import NamedProof, Statement, value_of
+from rankd.merkle.statement import NamedProof, Statement, in_hex, value_of
 from rankd.v1 import rankd_pb2 as pb
 
 
@@ -85,6 +85,14 @@ class Window(_Mirror):
             seconds={phase.name: phase.seconds for phase in record.phases},
         )
 
+    def document(self) -> dict[str, Any]:
+        """What `rankd root --json` prints."""
+        rest = asdict(self)
+        head, shards, _ = rest.pop("head"), rest.pop("shards"), rest.pop("statement")
+        document = {"window": head.pop("number"), **head, **rest}
+        document |= {"shards": len(shards), "by_shard": shards, "commitment": None}
+        return in_hex(document) | (self.statement.document() if self.statement else {})
+
 
 @dataclass(frozen=True)
 class VectorStatus(_Mirror):
@@ -123,6 +131,10 @@ class Entry(NamedProof):
     def read(cls, entry: pb.Entry, algorithm: str) -> Self:
         proofs = (unpacked(proof.hashes, proof.left) for proof in (entry.proof, entry.name_proof))
         return cls(entry.particle, entry.number, value_of(entry.value, algorithm), *proofs)
+
+    def row(self) -> dict[str, Any]:
+        """As a list in JSON has it. `document` has the proofs too."""
+        return {"particle": self.particle, "number": self.number, "value": self.value}
 
     def verify(self, trusted: Head) -> None:
         """Raises unless the trusted window gives this name this number and this value."""

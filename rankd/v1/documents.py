@@ -1,37 +1,21 @@
-"""Windows, statements and proofs in JSON, and their check with no server."""
+"""Checks proofs against windows and statements in JSON, with no server."""
 
 import json
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from rankd.base.errors import InputError
 from rankd.merkle.proof import Step
-from rankd.merkle.statement import VERSION, Statement, in_hex
+from rankd.merkle.statement import VERSION, Statement
 from rankd.v1.access import read_file
-from rankd.v1.answers import Entry, Head, VerificationError, Window
+from rankd.v1.answers import Entry, Head, VerificationError
 
 Source: TypeAlias = str | PathLike[str] | dict[str, Any]
-
-
-def window_document(window: Window) -> dict[str, Any]:
-    rest = asdict(window)
-    head, shards, _ = rest.pop("head"), rest.pop("shards"), rest.pop("statement")
-    document = {"window": head.pop("number"), **head, **rest}
-    document |= {"shards": len(shards), "by_shard": shards, "commitment": None}
-    return in_hex(document) | (window.statement.document() if window.statement else {})
-
-
-def entry_document(entry: Entry) -> dict[str, Any]:
-    return {"particle": entry.particle, "number": entry.number, "value": entry.value}
-
-
-def proof_document(entry: Entry, head: Head) -> dict[str, Any]:
-    return entry.document(head.number)
 
 
 def verify(proof: Source, window: Source, commitment: str | None = None) -> Entry:
@@ -40,19 +24,15 @@ def verify(proof: Source, window: Source, commitment: str | None = None) -> Entr
     Each is a JSON file, or its content as a dict. Trust either `window`, or the `commitment`, in
     hex, that it must then have.
     """
-    return verify_files(proof, window, commitment)[0]
-
-
-def verify_files(
-    proof: Source, window: Source, commitment: str | None = None
-) -> tuple[Entry, Head]:
-    """The same, with the window. That of a statement has the number 0."""
     claim, trusted = _Document.load(proof, "the proof"), _Document.load(window, "the window")
-    return _verified(claim, trusted, commitment)
+    return _verified(claim, trusted, commitment)[0]
 
 
 def verify_each(proofs: Path, window: Source, commitment: str | None) -> list[tuple[Entry, Head]]:
-    """The same for all in a file: one, one on each line, or the `proofs` of `rankd rank --json`."""
+    """The same for all in a file: one, one on each line, or the `proofs` of `rankd rank --json`.
+
+    Each comes with its window's head, whose number is 0 for a statement.
+    """
     data, name = read_file(proofs), str(proofs)
     try:
         claims = [_Document.parse(data, name)]

@@ -15,8 +15,8 @@ from typing import Annotated
 import numpy as np
 import pytest
 
+from rankd.base.flag import EnvFlag, Flag, Positional
 from rankd.cli.commands import Command
-from rankd.cli.flags import argument, option
 from tests.support import graphs, workloads
 from tests.support.commands import (
     RANKD,
@@ -225,11 +225,11 @@ def test_a_command_loads_no_other_command():
 
 def test_flags_come_as_their_annotations_say(monkeypatch):
     def probe(
-        files: Annotated[list[Path] | None, argument("", "FILE")] = None,
-        source: Annotated[int | None, option("", "N", "--from")] = None,
-        each_one: Annotated[list[str] | None, option("")] = None,
-        header: Annotated[bool | None, option("", None, "--header/--no-header")] = None,
-        tls: Annotated[bool, option("", None, "--tls", env="TLS")] = False,
+        files: Annotated[list[Path] | None, Positional("", "FILE")] = None,
+        source: Annotated[int | None, Flag("", "N", "--from")] = None,
+        each_one: Annotated[list[str] | None, Flag("")] = None,
+        header: Annotated[bool | None, Flag("", None, "--header/--no-header")] = None,
+        tls: Annotated[bool, EnvFlag("")] = False,
     ):
         return files, source, each_one, header, tls
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rankd import RankdError
-from rankd.v1.documents import verify_files
+from rankd.client import verify
 from tests.support import workloads
 from tests.support.daemons import RANKD, Daemon
 from tests.support.paths import EXAMPLES
@@ -56,7 +56,7 @@ def test_a_pushed_file_gets_the_root_that_rank_gives(tmp_path, backend, files):
     for altered in alterations(json.loads(proof.read_text())):
         proof.write_text(json.dumps(altered))
         with pytest.raises(RankdError):
-            verify_files(proof, root)
+            verify(proof, root)
     failure("verify", proof, "--window", root)
 
 

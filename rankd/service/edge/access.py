@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Annotated
 
 from rankd.base.errors import InputError
+from rankd.base.flag import EnvFlag
 from rankd.service.edge import peers
 from rankd.service.errors import DeniedError
-from rankd.service.flag import Flag
-from rankd.v1.access import Address, is_loopback, read_token
+from rankd.v1.access import TOKEN_FILE, Address, is_loopback
 
 ROOT = 0
 
 
-def read_users(given: list[str] | None) -> frozenset[int]:
-    return frozenset(map(_uid, " ".join(given or []).replace(",", " ").split()))
+def read_users(given: list[str]) -> frozenset[int]:
+    return frozenset(map(_uid, " ".join(given).replace(",", " ").split()))
 
 
 def _uid(user: str) -> int:
@@ -35,24 +35,20 @@ def _uid(user: str) -> int:
     return uid
 
 
-TOKEN = Flag("Holds the bearer token.", "FILE", "token_file", read_token, Path | None)
-USERS = Flag(
-    "Let this user of the host in too.", "NAME|UID", "allow_user", read_users, list[str] | None
-)
+USERS = EnvFlag("Let this user of the host in too.", "NAME|UID", "--allow-user", parse=read_users)
+CLIENT_CA = EnvFlag("Admit only certificates that this signed.", "FILE")
 
 
 @dataclass(frozen=True)
 class Access:
     """A caller is known by a token, by a certificate, or else as a user of this host."""
 
-    certificate: Annotated[Path | None, Flag("Serve TLS.", "FILE", "tls_cert")] = None
-    key: Annotated[Path | None, Flag("The certificate's key.", "FILE", "tls_key")] = None
-    client_ca: Annotated[Path | None, Flag("Admit only certificates that this signed.", "FILE")] = (
-        None
-    )
-    token: Annotated[str | None, TOKEN] = field(default=None, repr=False)
-    allow_plaintext: Annotated[bool, Flag("No TLS beyond loopback.")] = False
-    allow_anonymous: Annotated[str | None, Flag("What anyone may do.", "reads|all")] = None
+    certificate: Annotated[Path | None, EnvFlag("Serve TLS.", "FILE", "--tls-cert")] = None
+    key: Annotated[Path | None, EnvFlag("The certificate's key.", "FILE", "--tls-key")] = None
+    client_ca: Annotated[Path | None, CLIENT_CA] = None
+    token: Annotated[str | None, TOKEN_FILE] = field(default=None, repr=False)
+    allow_plaintext: Annotated[bool, EnvFlag("No TLS beyond loopback.")] = False
+    allow_anonymous: Annotated[str | None, EnvFlag("What anyone may do.", "reads|all")] = None
     users: Annotated[frozenset[int], USERS] = frozenset()  # besides the daemon's own and root
 
     def __post_init__(self) -> None:
@@ -77,8 +73,8 @@ class Access:
     def by_user(self) -> bool:
         return not (self.token or self.client_ca or self.allow_anonymous == "all")
 
-    def to_public_graph(self) -> "Access":
-        """Any user of the host may read it, unless a token or a certificate is asked for."""
+    def for_followers(self) -> "Access":
+        """A chain is public, so all users may read, unless a token or certificate is asked for."""
         return replace(self, allow_anonymous="reads") if self.by_user else self
 
     def check(self, address: Address, flag: str) -> None:

@@ -47,13 +47,13 @@ class Api:
         driver: Driver,
         shards: Shards,
         metrics: Metrics,
-        queued_bytes: int,
+        queued: Quota,
     ) -> None:
         self._store, self._ledger, self._driver = store, ledger, driver
         self._windows = driver.windows
         self._shards, self._metrics = shards, metrics
         self._writes = Quota(limits.WRITES, "writes at a time")
-        self._queued = Quota(queued_bytes, "bytes of writes not yet stored (--max-queued)")
+        self._queued = queued
         self._subscribers = Quota(limits.SUBSCRIBERS, "subscribers")
         self._downloads = Quota(limits.DOWNLOADS, "downloads at a time")
         self._queries = Quota(limits.QUERIES, "queries at a time")

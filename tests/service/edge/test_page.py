@@ -12,7 +12,6 @@ from urllib.parse import quote, unquote
 import pytest
 
 from rankd.client import Batch
-from rankd.v1.documents import proof_document
 from tests.support.daemons import Daemon, Follower
 from tests.support.following import ANN, caught_up, linked_chain, pairs
 from tests.support.serving import chain, refused, run, until
@@ -149,7 +148,7 @@ def test_the_page_follows_a_daemon_and_keeps_names_as_text(browser, tmp_path):
 
         click(browser, "#top a", MARKUP)
         await_texts(browser, "#title, #inflow a, #backlinks a, #links a", [MARKUP, "c", "c", "c"])
-        proof = proof_document(client.value(MARKUP, verify=True), window.head)
+        proof = client.value(MARKUP, verify=True).document(window.head.number)
         assert json.loads(saved_proof(browser)) == proof
         assert {step["hash"] for step in proof["proof"]} <= {*texts(browser, "#particle code")}
         await_text(browser, "#near .alert", "did not converge")

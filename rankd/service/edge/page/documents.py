@@ -15,7 +15,6 @@ from rankd.service.store.database import Store
 from rankd.v1 import answers, limits
 from rankd.v1 import rankd_pb2 as pb
 from rankd.v1.access import is_loopback
-from rankd.v1.documents import entry_document, proof_document, window_document
 
 Document: TypeAlias = dict[str, Any]
 
@@ -45,7 +44,7 @@ class Documents:
             "sequence": status.sequence,
             "particles": status.particles,
             "trouble": status.trouble,
-            "window": window_document(windows[-1]) if windows else None,
+            "window": windows[-1].document() if windows else None,
             "times": [{"window": each.head.number, "seconds": each.seconds} for each in windows],
             "audit": self.audit() if self.audit else None,
         }
@@ -87,7 +86,7 @@ class Documents:
         page = answers.Page.read(self.api.GetValues(wanted, _present))
         head = page.window
         roots = {"root": head.root.hex(), "names_root": head.names_root.hex()}
-        return {"window": head.number, "proof": proof_document(page.entries[0], head), **roots}
+        return {"window": head.number, "proof": page.entries[0].document(head.number), **roots}
 
     def _inflow(self, request: pb.ExplainRequest) -> Document:
         reply = self.api.Explain(request, _present)
@@ -99,13 +98,13 @@ class Documents:
         request = pb.GetNearRequest(seeds=[pb.Seed(particle=name)])
         request.limit = min(offset + limit + 1, limits.PAGE)
         near = answers.Near.read(self.api.GetNear(request, _present))
-        rows = [entry_document(entry) for entry in near.entries[offset:]]
+        rows = [entry.row() for entry in near.entries[offset:]]
         return {"window": near.window.number, "rows": rows[:limit], "more": len(rows) > limit}
 
 
 def _list(reply: pb.Entries) -> Document:
     page = answers.Page.read(reply)
-    rows = [entry_document(entry) for entry in page.entries]
+    rows = [entry.row() for entry in page.entries]
     return {"window": page.window.number, "rows": rows, "total": page.total}
 
 
