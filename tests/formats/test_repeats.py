@@ -87,6 +87,18 @@ def test_long_values_read_as_if_spelled_out(tmp_path, save, encode):
     assert "row 701: the weight 'bad' is not" in refusal(path)
 
 
+@pytest.mark.parametrize("damage", ["an index", "a new dictionary"])
+def test_damage_in_a_later_batch_of_categories_is_refused(damage):
+    good = dictionary(["a", "b"], [0, 1])
+    picks, values = good.indices, pa.array([b"a", b"\xff"]).view(pa.string())
+    if damage == "an index":
+        picks, values = pa.array([0, 2], pa.int32()), good.dictionary
+    bad = pa.DictionaryArray.from_arrays(picks, values, safe=False)
+    column = pa.chunked_array([good, bad])
+    with pytest.raises(InputError, match="damaged"):
+        rankd.pagerank(pa.table({"source": column, "target": column}), backend="cpu")
+
+
 def test_text_with_shared_prefixes_reads_whole_in_small_steps(tmp_path):
     texts = [f"{k * 2654435761 % 10**9:09}" * 4 for k in range(5000)]
     table, path = pa.table({"source": texts, "target": texts[::-1]}), tmp_path / "links"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain, islice, zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from rankd.base.arrays import Array
 from rankd.base.display import quote
 from rankd.base.errors import InputError
 from rankd.formats import id_types
-from rankd.formats.binary.encodings import decoded, decoded_with_gaps, is_view
+from rankd.formats.binary.encodings import decoded, decoded_with_gaps, validate
 from rankd.formats.sources import Source, explained
 from rankd.formats.table import Columns, InputTable, RowBatch
 from rankd.names.strings import Arrow, Strings, numbers_to_arrow
@@ -46,11 +46,12 @@ class ArrowTable(InputTable):
             kind = getattr(kind, "storage_type", kind)  # under an extension type
             if kind.num_fields and not pa.types.is_run_end_encoded(kind):
                 raise _wrong_type(self.name, role, kind)
-        size, uuids = _batch_rows(self.schema, columns.values()), None
+        size, uuids, earlier = _batch_rows(self.schema, columns.values()), None, list[Arrow]()
         with explained(self.name, UnicodeError):
             for before, batch in self._batches(list(columns.values()), part, parts):
-                for array in batch.columns:
-                    array.validate(full=not is_view(array))  # `decoded` checks each view once
+                for array, last in zip_longest(batch.columns, earlier):
+                    validate(array, last)
+                earlier = batch.columns
                 for start in range(0, len(batch), size):
                     arrays = dict(zip(columns, batch.slice(start, size).columns, strict=True))
                     rows = ArrowRows(self.name, before + start, columns, arrays, gaps)

@@ -17,6 +17,23 @@ def is_view(array: Arrow) -> bool:
     return array.type in (pa.string_view(), pa.binary_view())
 
 
+def validate(array: Arrow, last: Arrow | None) -> None:
+    """Raises ArrowInvalid for damage. The `last` batch of the column has passed."""
+    if last is not None and pa.types.is_dictionary(array.type) and _place(array) == _place(last):
+        # A dictionary that batches share may be far larger than they are, so it is checked once.
+        array.indices.validate(full=True)
+        pa.DictionaryArray.from_arrays(array.indices, array.dictionary)  # checks their range
+    else:
+        array.validate(full=not is_view(array))  # `decoded` checks each view once
+
+
+def _place(array: Arrow) -> tuple[object, ...]:
+    """Where its dictionary lies."""
+    values = array.dictionary
+    spans = ((each.address, each.size) for each in values.buffers() if each is not None)
+    return values.offset, len(values), *spans
+
+
 def decoded(array: Arrow) -> Arrow:
     """`array` as a plain one or, if its text is long, as a dictionary of the values in use.
 
