@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -25,13 +25,15 @@ from rankd.formats.spread_ids import SpreadIds, open_spread
 from rankd.formats.write.files import check_output, keeps_types, write_ranks, write_table
 from rankd.graph.inflow import Inflow
 from rankd.graph.input import GraphInfo, Labels, Links, Reader, Reading
-from rankd.merkle.naming import Naming, named_proof, names_tree
 from rankd.merkle.statement import Statement
 from rankd.names.strings import Arrow, Strings, numbers_to_arrow
 from rankd.rank.queries import Answer
 from rankd.rank.queries.answers import answer_all, queries_of
 from rankd.rank.settings import Settings
 from rankd.window import Window
+
+if TYPE_CHECKING:
+    from rankd.merkle.naming import Naming
 
 
 @dataclass(frozen=True)
@@ -189,12 +191,14 @@ def _numbers(names: Sequence[str], graph: GraphInfo, engine: Engine, verb: str) 
 
 def _stated(
     window: Window,
-    state: Callable[[Naming], Statement],
+    state: Callable[["Naming"], Statement],
     graph: GraphInfo,
     engine: Engine,
     proved: list[int],
 ) -> dict[str, Any]:
     """The statement's keys, and any proofs. The leader alone has the names."""
+    from rankd.merkle.naming import Naming, named_proof, names_tree  # which loads the CPU back end
+
     cluster, counts = engine.cluster, (engine.particles, engine.neurons)
     statement = state(
         cast(Naming, cluster.broadcast(Naming.of(graph, *counts) if cluster.leads else None))
