@@ -8,22 +8,19 @@ from typing import Any
 import numpy as np
 
 from rankd.base.arrays import Array, download
-from rankd.base.errors import InputError
 from rankd.base.forks import cached_property, lock
 from rankd.engine import Engine
 from rankd.formats.labels import names_of
 from rankd.formats.options import ReadOptions
 from rankd.formats.placement import placed
-from rankd.formats.read import side
 from rankd.formats.read.directory import Directory
-from rankd.formats.read.frames import is_dense, side_table
 from rankd.formats.read.objects import open_object
 from rankd.graph import checks
 from rankd.graph.inflow import Inflow
 from rankd.graph.input import GraphInfo, Links, Reader, Seeds
 from rankd.merkle.naming import Naming
 from rankd.merkle.statement import Statement
-from rankd.names.numbering import ABSENT, Names
+from rankd.names.numbering import ABSENT
 from rankd.names.strings import Arrow
 from rankd.rank.queries import answers
 from rankd.rank.queries.out_links import OutLinks, targets_of
@@ -47,15 +44,10 @@ class Loaded:
 
     @classmethod
     def read(
-        cls,
-        source: Any,
-        options: ReadOptions,
-        numbered: bool | None,
-        backend: str,
-        once: Settings | None = None,
+        cls, source: Any, options: ReadOptions, backend: str, once: Settings | None = None
     ) -> "Loaded":
         """`once` has the settings, if the graph is read for one ranking alone."""
-        reader = open_object(source, options, numbered)
+        reader = open_object(source, options)
         if once:
             reader, backend = placed(reader, backend, once)
         engine = Engine(reader.algorithm, backend)
@@ -64,8 +56,8 @@ class Loaded:
         directory = Directory(info.labels, engine.particles)
         return cls(engine, directory, replace(info, labels=None))
 
-    def with_links(self, source: Any, options: ReadOptions, numbered: bool | None) -> "Loaded":
-        batches, particles = self._named_links(source, options, numbered)
+    def with_links(self, source: Any, options: ReadOptions) -> "Loaded":
+        batches, particles = self._named_links(source, options)
         if isinstance(particles, np.ndarray):
             directory, numbers = self.directory.grown(particles), particles
         else:
@@ -79,8 +71,8 @@ class Loaded:
         earlier = (links, waiting + added) if links and len(waiting) < MOST_WAITING else None
         return Loaded(engine, directory, self.info, earlier)
 
-    def without_links(self, source: Any, options: ReadOptions, numbered: bool | None) -> "Loaded":
-        batches, particles = self._named_links(source, options, numbered)
+    def without_links(self, source: Any, options: ReadOptions) -> "Loaded":
+        batches, particles = self._named_links(source, options)
         find = self.directory.present if isinstance(particles, np.ndarray) else self.directory.find
         number, engine = find(particles).take, self._draft()
         for links in (_renumbered(batch, number) for batch in batches):
@@ -132,19 +124,6 @@ class Loaded:
             window, self.directory, self.info.notes, (inflow, settings.damping), statement
         )
 
-    def seeds(self, given: Any, encoding: str, missing: str = "error") -> Seeds:
-        """A personalisation in any of the forms that a table can hold."""
-        labels, name_of = self.directory.labels, self.directory.name_of
-        table = side_table(given, "personalize", "particle", "weight", name_of=name_of)
-        if is_dense(given) and (isinstance(labels, Names) or len(given) != self.engine.particles):
-            raise InputError(
-                "personalize as an array needs numbered particles, and one weight for each; "
-                "pass a mapping from particles to weights"
-            )
-        assert table is not None
-        names = labels if isinstance(labels, Names) else None
-        return side.read_seeds(table, encoding, self.directory.in_rows, names, missing)
-
     def answer(self, queries: list[Query]) -> list[Answer]:
         links = self._out_links if any(query.pushes for query in queries) else None
         return answers.solve(queries, links, self._finish)
@@ -179,15 +158,13 @@ class Loaded:
         with self.turn:
             return self.engine.copy()
 
-    def _named_links(
-        self, source: Any, options: ReadOptions, numbered: bool | None
-    ) -> tuple[list[Links], Arrow | Array]:
+    def _named_links(self, source: Any, options: ReadOptions) -> tuple[list[Links], Arrow | Array]:
         """A source's links, as places in a list of its particles.
 
         Those are numbers if both the source and this graph are numbered, and else names.
         """
         batches: list[Links] = []
-        info = open_object(source, options, numbered).read(batches.append)
+        info = open_object(source, options).read(batches.append)
         if info.labels is not None:
             return batches, names_of(np.arange(info.particles), info.labels)
         ends = [download(end) for links in batches for end in (links.sources, links.targets)]

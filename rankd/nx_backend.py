@@ -3,6 +3,8 @@
 NetworkX imports this module whenever it is itself imported, so the engine is loaded only on use.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +57,16 @@ def can_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool | 
     return True if 0 < alpha < 1 else "alpha must lie strictly between 0 and 1"
 
 
+@contextmanager
+def _declining() -> Iterator[None]:
+    """NetworkX then serves the call itself, unless the caller asked for this back end."""
+    try:
+        yield
+    except (InputError, BackendError) as error:
+        raise NotImplementedError(str(error)) from error
+
+
+@_declining()
 def pagerank(
     G: BackendGraph,
     alpha: float = 0.85,
@@ -64,23 +76,6 @@ def pagerank(
     nstart: Any = None,
     weight: Any = "weight",
     dangling: Any = None,
-) -> dict[Any, float]:
-    try:
-        return _pagerank(G, alpha, personalization, max_iter, tol, nstart, weight, dangling)
-    except (InputError, BackendError) as error:
-        # NetworkX then serves the call itself, unless the caller asked for this back end.
-        raise NotImplementedError(str(error)) from error
-
-
-def _pagerank(
-    G: BackendGraph,
-    alpha: float,
-    personalization: Any,
-    max_iter: int,
-    tol: float,
-    nstart: Any,
-    weight: Any,
-    dangling: Any,
 ) -> dict[Any, float]:
     import networkx as nx
     import numpy as np

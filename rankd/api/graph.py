@@ -10,30 +10,31 @@ import numpy as np
 from rankd.api.options import (
     SolverOptions,
     SourceOptions,
-    WeightOptions,
     check_keywords,
     read_options,
     settings_of,
 )
-from rankd.api.particles import Subset, among_numbers, is_table, particle_numbers, seed_numbers
+from rankd.api.particles import (
+    Subset,
+    among_numbers,
+    particle_numbers,
+    personalization,
+    query_seeds,
+    seed_numbers,
+)
 from rankd.base import forks
 from rankd.base.memory import give_back
 from rankd.formats.options import ReadOptions
-from rankd.formats.read import side
 from rankd.formats.read.directory import Directory
-from rankd.formats.read.frames import (
-    check_seeds,
-    is_dense,
-    is_frame,
-    query_table,
-)
+from rankd.formats.read.frames import is_frame
 from rankd.loaded import Loaded
 from rankd.rank.queries.answers import queries_of
 from rankd.rank.queries.query import Answer, Query, teleport
 from rankd.rank.settings import Settings
 from rankd.ranking import Ranking
 
-# The options that later sources take over from a graph's first.
+# The first source's options that hold for all later ones; those that hold for a later one of the
+# same sort, as a file after a file; and those that mean anything for an empty list of links.
 FOR_ALL = "undirected", "directed", "unweighted"
 FOR_SAME_SORT = "source", "target", "weight", "numbered", "header", "encoding", "delimiter", "where"
 FOR_NO_LINKS = "vertices", "numbered", "order", "encoding"
@@ -74,11 +75,11 @@ class Graph:
     _sort: str | None  # of that source, or None until there is one
 
     def __init__(
-        self, links: Any = (), /, *, backend: str = "auto", **options: Unpack[WeightOptions]
+        self, links: Any = (), /, *, backend: str = "auto", **options: Unpack[SourceOptions]
     ) -> None:
         self._backend, self._changing = backend, forks.lock()
-        check_keywords(options, WeightOptions)
-        self._start(links, dict(options))
+        check_keywords(options, SourceOptions, "Graph")
+        self._start(links, dict(options), is_change=False)
 
     def __len__(self) -> int:
         return self._loaded.directory.particles
@@ -105,21 +106,21 @@ class Graph:
     def __repr__(self) -> str:
         return f"<rankd.Graph of {len(self):,} particles on {self._loaded.engine.backend.name}>"
 
-    def add_links(self, links: Any, /, **options: Unpack[WeightOptions]) -> None:
+    def add_links(self, links: Any, /, **options: Unpack[SourceOptions]) -> None:
         """Adds links, and any particles that they name. A repeated link adds its weight."""
         with self._changing:
             if not len(self):
                 order = {"order": self._options.get("order")}
-                self._start(links, order | self._inherited(links, options))
+                self._start(links, order | self._inherited(links, options), is_change=True)
             else:
-                self._loaded = self._loaded.with_links(links, *self._reading(links, options))
+                self._loaded = self._loaded.with_links(links, self._reading(links, options))
                 self._sort = self._sort or _sort_of(links)
 
     def remove_links(self, links: Any, /, **options: Unpack[SourceOptions]) -> None:
         """Removes those links that the graph has, with all their repeats. Particles stay."""
         with self._changing:
             reading = self._reading(links, {**options, "weight": None, "unweighted": True})
-            self._loaded = self._loaded.without_links(links, *reading)
+            self._loaded = self._loaded.without_links(links, reading)
 
     def remove_particles(self, names: Any) -> int:
         """Removes those particles that the graph has, with their links, and gives their count."""
@@ -152,11 +153,7 @@ class Graph:
         """
         loaded, settings = self._loaded, settings_of(options, "near")
         directory = loaded.directory
-        check_seeds(seeds, directory.particles)
-        if is_table(seeds) or is_dense(seeds):
-            found = side.known_seeds(loaded.seeds(seeds, self._encoding, missing))
-        else:
-            found = seed_numbers(directory, seeds, side.skips(missing))
+        found = seed_numbers(directory, seeds, missing, self._encoding)
         shares = teleport(found, directory.particles)
         query = Query(*shares, top, settings, epsilon, among_numbers(directory, among))
         return Nearby.of(loaded.answer([query])[0], directory)
@@ -177,16 +174,10 @@ class Graph:
         """
         loaded, settings = self._loaded, settings_of(options, "personalized")
         directory = loaded.directory
-        table, keys = query_table(queries, directory.name_of)
-        assert table is not None
-        found = side.read_queries(table, self._encoding, directory.in_rows, missing)
+        found = query_seeds(directory, queries, missing, self._encoding)
         asked = top, settings, epsilon, among_numbers(directory, among)
-        seed_sets = map(side.known_seeds, found.values())
-        answers = loaded.answer(queries_of(seed_sets, directory.particles, *asked))
-        return {
-            key: Nearby.of(answer, directory)
-            for key, answer in zip(keys or found, answers, strict=True)
-        }
+        answers = loaded.answer(queries_of(found.values(), directory.particles, *asked))
+        return {key: Nearby.of(each, directory) for key, each in zip(found, answers, strict=True)}
 
     def subset(self, names: Any) -> Subset:
         """These names as an `among` that costs a query nothing, however many they are."""
@@ -196,39 +187,42 @@ class Graph:
     def _encoding(self) -> str:
         return str(self._options.get("encoding", "utf-8"))
 
-    def _start(self, links: Any, options: dict[str, Any]) -> None:
-        sort, now = _sort_of(links), options
-        if sort is None:  # the other options wait for the first links
-            read_options(links, "pagerank", options)
-            now = {key: options[key] for key in FOR_NO_LINKS if key in options}
-        self._loaded = Loaded.read(links, *read_options(links, "pagerank", now), self._backend)
-        self._sort = sort
+    def _start(self, links: Any, options: dict[str, Any], is_change: bool) -> None:
+        """Reads the first source."""
+        reading = read_options(links, _usable(links, options), is_change=is_change)
+        self._loaded, self._sort = Loaded.read(links, reading, self._backend), _sort_of(links)
         self._options = {key: value for key, value in options.items() if key != "vertices"}
 
     def _inherited(self, links: Any, given: Any) -> dict[str, Any]:
         """The options that were `given`, over those that `links` take from the first source."""
-        check_keywords(given, WeightOptions)
+        check_keywords(given, SourceOptions, "Graph")
         keys = set(FOR_ALL)
         if self._sort in (None, _sort_of(links)):
             keys.update(FOR_SAME_SORT)
         keys -= {opposite for key, opposite in OPPOSITES.items() if given.get(key)}
         return {key: self._options[key] for key in keys & self._options.keys()} | dict(given)
 
-    def _reading(self, links: Any, given: Any) -> tuple[ReadOptions, bool | None]:
-        sort, options = _sort_of(links), self._inherited(links, given)
-        if sort is None:  # no links, and so no columns to pick
-            options = {}
-        if not self._loaded.directory.numbered and sort != "file":
-            options.setdefault("numbered", False)
-        return read_options(links, "pagerank", options)
+    def _reading(self, links: Any, given: Any) -> ReadOptions:
+        """How to read a later source. Once particles have names, integers are names too."""
+        options = _usable(links, self._inherited(links, given))
+        if not self._loaded.directory.numbered and _sort_of(links) != "file":
+            options = {"numbered": False} | options
+        return read_options(links, options, is_change=True)
 
 
 def ranked(loaded: Loaded, settings: Settings, personalize: Any, encoding: str) -> Ranking:
-    notes = check_seeds(personalize, loaded.directory.particles)
-    seeds = None if personalize is None else loaded.seeds(personalize, encoding)
+    seeds, notes = personalization(loaded.directory, personalize, encoding)
     ranking = loaded.rank(settings, seeds)
     ranking.notes += notes
     return ranking
+
+
+def _usable(links: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """An empty list has no columns to pick, so such options are only checked."""
+    if _sort_of(links) is not None:
+        return options
+    read_options(links, options | {"vertices": None})
+    return {key: options[key] for key in FOR_NO_LINKS if key in options}
 
 
 def _sort_of(links: Any) -> str | None:

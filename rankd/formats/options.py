@@ -31,8 +31,8 @@ class Condition(NamedTuple):
     value: str
 
     @classmethod
-    def parse(cls, text: str) -> "Condition":
-        parts = re.fullmatch(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", str(text), re.DOTALL)
+    def parse(cls, text: object) -> "Condition":
+        parts = isinstance(text, str) and re.fullmatch(r"(?s)(.+?)(!=|<=|>=|==|=|<|>)(.*)", text)
         if not parts:
             raise InputError(
                 f"{spell('where')} takes COLUMN=VALUE, or != < > <= >= for the =, not "
@@ -65,12 +65,13 @@ class ReadOptions:
     undirected: bool = False
     directed: bool = False  # whatever the file declares
     where: str | Sequence[str] | None = None  # conditions that a row must all meet
-    numbered: bool = False
+    numbered: bool | None = None  # None: only for arrays of integers
     order: str | None = None  # of particle numbers: first (appearance), which None means, or sorted
     header: bool | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None  # a key or a value of DELIMITERS
     partial_stakes: bool = False  # a neuron may lack a stake, since a daemon holds the rest
+    is_change: bool = False  # to a loaded graph, so `where` may well keep no row
 
     def __post_init__(self) -> None:
         if self.algorithm not in (None, "pagerank", "cyberrank"):
@@ -100,8 +101,13 @@ class ReadOptions:
 
     @property
     def conditions(self) -> list[Condition]:
-        texts = [self.where] if isinstance(self.where, str) else self.where or ()
-        return list(map(Condition.parse, texts))
+        if self.where is None or isinstance(self.where, list | tuple):
+            return list(map(Condition.parse, self.where or ()))
+        return [Condition.parse(self.where)]
+
+    @property
+    def ends_given(self) -> bool:
+        return self.source is not None and self.target is not None
 
     def choose_algorithm(self, has_stakes: bool = False) -> str:
         """The algorithm to run, once no option is found that it would ignore."""

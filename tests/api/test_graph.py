@@ -143,6 +143,46 @@ def test_a_later_option_overrides_its_opposite():
     assert graph.pagerank().statement == expected.statement
 
 
+def test_a_change_may_keep_no_row():
+    frame = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"], "kind": ["link", "image"]})
+    graph = rankd.Graph(where="kind=link")
+    for rows, particles in (frame[1:], 0), (frame, 2), (frame[1:], 2):
+        graph.add_links(rows)
+        graph.remove_links(frame[1:])
+        assert len(graph) == particles
+    with pytest.raises(rankd.InputError, match="keeps no row"):
+        rankd.Graph(frame, where="kind=Link")
+    graph.add_links([], vertices=["z"])
+    assert list(graph) == ["a", "b", "z"]
+
+
+def test_directed_false_means_undirected():
+    assert rankd.pagerank(LINKS, directed=False) == rankd.pagerank(LINKS, undirected=True)
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [
+        np.int64(1),
+        np.array(1),
+        np.array([[1]]),
+        np.eye(3)[1],
+        [0.0, 2.0, 0.0],
+        [False, True, False],
+    ],
+)
+def test_all_calls_read_seeds_alike(seeds):
+    graph = rankd.Graph(np.array([[0, 1], [1, 2]]))
+    assert graph.personalized([seeds])[0] == graph.near(seeds) == graph.near(1)
+    assert graph.pagerank(personalize=seeds) == graph.pagerank(personalize={1: 1})
+
+
+def test_a_tuple_that_is_a_node_is_one_seed():
+    graph = rankd.Graph(nx.grid_2d_graph(2, 2))
+    assert graph.near((0, 1), missing="ignore") == graph.near([(0, 1)]) != []
+    assert graph.remove_particles((0, 1)) == 1
+
+
 def test_columns_and_tables_of_names_are_never_misread(tmp_path):
     graph, docs = rankd.Graph(LINKS), ["docs", "blog"]
     (path := tmp_path / "docs.txt").write_text("docs\nblog\n")
@@ -255,6 +295,7 @@ def test_bad_queries_are_refused(seeds, options, cause):
         rankd.Graph(LINKS).near(seeds, **options)
 
 
+@pytest.mark.slow
 def test_a_million_seeds():
     leaves = np.arange(1, 1_000_001)
     near = rankd.Graph((leaves, np.zeros_like(leaves)), backend="cpu").near(

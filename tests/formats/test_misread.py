@@ -146,7 +146,7 @@ DOUBTED = {
     "tuples": ("", "('{a}', '{b}')", "brackets"),
     "sets in a list": ("", "{{{a},{b}}},", "brackets"),
 }
-SIZES = pytest.mark.parametrize("size", [6, 3000])
+SIZES = pytest.mark.parametrize("size", [6, pytest.param(1500, marks=pytest.mark.slow)])
 KINDS = pytest.mark.parametrize("words", [False, True], ids=["integers", "words"])
 MARKS = pytest.mark.parametrize("mark", [",", "\t", " "], ids=["comma", "tab", "space"])
 

@@ -22,6 +22,7 @@ from rankd.names.numbering import ABSENT, Names
 from rankd.names.strings import Arrow, Strings
 
 FEW = 8  # names that are quicker to look up one by one
+LONG = 256  # characters, on average, from which a name that a list repeats is copied only once
 
 
 class Directory:
@@ -64,6 +65,8 @@ class Directory:
 
     def find(self, names: Any) -> Array:
         """The numbers of a collection of names, with ABSENT for those that are no particle's."""
+        if hasattr(names, "categories"):  # pandas would spell out every row
+            return np.append(self.find(names.categories), np.uint32(ABSENT))[names.codes]
         names = _column(names)
         if isinstance(names, list) and len(names) <= FEW:
             found = map(self.number, names)
@@ -126,7 +129,14 @@ class Directory:
         return labels
 
     def _texts(self, names: Strings | Sequence[Any]) -> Strings:
-        return names if isinstance(names, Strings) else Strings.of(map(self.name_of, names))
+        if isinstance(names, Strings):
+            return names
+        texts = list(map(self.name_of, names))
+        if sum(map(len, texts)) <= LONG * len(texts):
+            return Strings.of(texts)
+        places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        distinct = Strings.of(places)
+        return Strings(distinct.data, distinct.spans[list(map(places.get, texts))], shared=True)
 
     @cached_property
     def _index(self) -> tuple[Names, Array | None]:

@@ -4,7 +4,7 @@ Other libraries' objects are known by what they offer, so none of those librarie
 """
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -15,8 +15,6 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from rankd.base.display import quote
-from rankd.base.errors import InputError
 from rankd.formats import id_types
 from rankd.formats.binary.arrow import ArrowTable, from_batches
 from rankd.formats.binary.encodings import LONG
@@ -27,112 +25,30 @@ from rankd.graph.input import Links
 SAMPLE = 64  # rows, of which one is looked at for long text
 ID_TYPES = {int, float, np.float64, bytes, UUID, date, datetime, Decimal}
 
-Namer = Callable[[Any], str]  # gives the name of one of Python's objects
+
+def path_or_frame(given: Any, name: str) -> Path | InputTable | None:
+    """None if it is neither."""
+    if isinstance(given, str | os.PathLike):
+        return Path(given)
+    return frame_table(given, name) if is_frame(given) else None
 
 
-def side_table(
-    given: Any, name: str, *titles: str, name_of: Namer = id_types.name_of
-) -> Path | InputTable | None:
-    """Stakes, a personalisation or vertices: a path, a frame, a mapping, an array or a list."""
-    if given is None or isinstance(given, str | os.PathLike):
-        return None if given is None else Path(given)
-    if is_frame(given):
-        return frame_table(given, name)
-    if name == "personalize" and is_array(given, "b"):
-        given = given.astype(np.float64)
-    if len(titles) == 1:
-        columns = [given if hasattr(given, "dtype") else list(given)]
-    elif hasattr(given, "items") and (name == "stakes" or has_weights(given)):
-        values = given if hasattr(given, "iloc") else (value for _, value in given.items())
-        columns = [_texts(given.keys(), name_of), list(values)]
-    elif name == "stakes" or is_dense(given):
-        columns = [np.arange(len(given)), given]
-    else:
-        columns = [_texts(several(given), name_of)]
-    return column_table(name, dict(zip(titles, columns, strict=False)))
+def names_table(names: Any, name: str) -> Path | InputTable:
+    """From a path, a frame, an array or any other collection."""
+    if table := path_or_frame(names, name):
+        return table
+    return column_table(name, {"name": names if hasattr(names, "dtype") else list(names)})
 
 
-def several(names: Any) -> Any:
-    """A lone name as a list of one."""
-    return [names] if isinstance(names, str | bytes) or not isinstance(names, Iterable) else names
-
-
-def has_weights(seeds: Any) -> bool:
-    """Whether seeds map particles to weights, or only list particles, as a Series of names does."""
-    if hasattr(seeds, "iloc") and _by_row(seeds):
-        return seeds.dtype.kind in "biuf"
-    return hasattr(seeds, "items")
-
-
-def is_integer_column(seeds: Any) -> bool:
-    """Such a Series may hold the seeds' ids as well as their weights."""
-    is_series = hasattr(seeds, "iloc") and not is_frame(seeds)
-    return is_series and _by_row(seeds) and seeds.dtype.kind in "iu"
-
-
-def _by_row(series: Any) -> bool:
-    """Whether the index may only count rows."""
-    return series.index.name is None and series.index.dtype.kind == "i"
-
-
-def _texts(items: Iterable[Any], name_of: Namer) -> Any:
-    """A dictionary column, so that a name which many items share is held once."""
-    if hasattr(items, "categories") and hasattr(items, "codes"):  # pandas would spell them all out
-        items = np.array([*map(name_of, items.categories), "nan"], object)[items.codes]
-    numbers: dict[str, int] = {}
-    picks = [numbers.setdefault(name_of(item), len(numbers)) for item in items]
-    return pa.DictionaryArray.from_arrays(
-        pa.array(picks, pa.int64()), pa.array(list(numbers), pa.large_string())
-    )
-
-
-def query_table(queries: Any, name_of: Namer) -> tuple[Path | InputTable | None, list[Any]]:
-    """The table of a path, a frame, or a mapping or list of seed sets; and the keys of the last."""
-    if isinstance(queries, str | os.PathLike) or is_frame(queries):
-        return side_table(queries, "queries"), []
-    keyed = dict(queries.items() if hasattr(queries, "items") else enumerate(queries))
-    if len(set(map(str, keyed))) < len(keyed):
-        raise InputError("two queries have the same name as text")
-    rows = [
-        (str(key), name_of(seed), weight)
-        for key, seeds in keyed.items()
-        for seed, weight in _seed_rows(key, seeds)
-    ]
-    titles = ("query", "particle", "weight")
-    columns = {title: [row[place] for row in rows] for place, title in enumerate(titles)}
-    return column_table("queries", columns), list(keyed)
-
-
-def _seed_rows(key: Any, seeds: Any) -> list[tuple[Any, Any]]:
-    rows = list(seeds.items()) if has_weights(seeds) else [(seed, 1.0) for seed in several(seeds)]
-    if not rows:
-        raise InputError(f"the query {quote(key)} has no seeds")
-    return rows
-
-
-def is_dense(seeds: Any) -> bool:
-    """Whether a personalisation is an array with a weight for each particle number."""
-    return is_array(seeds, "fb")
-
-
-def check_seeds(seeds: Any, particles: int) -> list[str]:
-    """An integer for each particle may be meant as its weight. Gives the notes for the user."""
-    if is_integer_column(seeds):
-        return [
-            "took the Series as weights by its index: if it holds the seeds, pass its .tolist()"
-        ]
-    listed = isinstance(seeds, list | tuple)
-    if not (listed or is_array(seeds, "iu")) or len(seeds) != particles:
-        return []
-    if listed and not all(type(seed) is int for seed in seeds):
-        return []
-    weights = "a mapping, or floats if the particles are numbered"
-    if not listed and len(np.unique(seeds)) < particles:
-        raise InputError(
-            "personalize has an integer for each particle, which could be its weight or a seed's "
-            f"id: for seeds pass a list, and for weights {weights}"
-        )
-    return [f"took personalize as a list of particles: for a weight each, pass {weights}"]
+def stakes_table(stakes: Any) -> Path | InputTable:
+    """From a path, a frame, a mapping, or an array by neuron number."""
+    if table := path_or_frame(stakes, "stakes"):
+        return table
+    if not hasattr(stakes, "items"):
+        return column_table("stakes", {"neuron": np.arange(len(stakes)), "stake": stakes})
+    neurons = [id_types.name_of(neuron) for neuron, _ in stakes.items()]
+    amounts = [amount for _, amount in stakes.items()]
+    return column_table("stakes", {"neuron": neurons, "stake": amounts})
 
 
 def adjacency_links(frame: Any) -> tuple[list[Any], Links] | None:

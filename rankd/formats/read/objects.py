@@ -39,11 +39,9 @@ from rankd.graph.input import GraphInfo, Links, Reader
 from rankd.graph.memory import check_particles
 
 
-def open_object(graph: Any, options: ReadOptions, numbered: bool | None) -> Reader:
-    """`numbered=None` goes by the input."""
+def open_object(graph: Any, options: ReadOptions) -> Reader:
     if options.order == "sorted":
-        return by_name(open_object(graph, replace(options, order=None), numbered))
-    options = replace(options, numbered=bool(numbered))
+        return by_name(open_object(graph, replace(options, order=None)))
     if paths := _paths(graph):
         return open_graph(paths, options)
     options.refuse("is for text files", "header", "delimiter")
@@ -58,8 +56,8 @@ def open_object(graph: Any, options: ReadOptions, numbered: bool | None) -> Read
     if hasattr(graph, "tocoo"):
         return _from_sparse(graph, options)
     columns = _columns(graph)[: 2 if options.unweighted else 3]
-    if numbered is not False and all(is_array(column, "iu") for column in columns[:2]):
-        return _from_arrays(columns, 0, options, tell=numbered is None)
+    if options.numbered is not False and all(is_array(column, "iu") for column in columns[:2]):
+        return _from_arrays(columns, 0, options, tell=options.numbered is None)
     third = "neuron" if options.algorithm == Algorithm.CYBERRANK else "weight"
     titled = dict(zip(("source", "target", third), columns, strict=False))
     return open_tables([column_table("the links", titled)], options)

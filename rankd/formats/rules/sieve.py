@@ -67,7 +67,7 @@ class Sieve:
     def finish(self, whole: bool) -> None:
         """`whole` if this process saw every row."""
         if self._options.where and whole:
-            if self._seen and not self._kept:
+            if self._seen and not self._kept and not self._options.is_change:
                 raise InputError(f"{spell('where')} keeps no row; {self._examples}")
             self._said["where"] = f"{spell('where')} kept {self._kept:,} of {self._seen:,} rows"
 

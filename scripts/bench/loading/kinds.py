@@ -64,7 +64,7 @@ def files(table, folder):
 
 def read(graph):
     batches = []
-    open_object(graph, ReadOptions(), False).read(batches.append)
+    open_object(graph, ReadOptions(numbered=False)).read(batches.append)
     return sum(int(links.targets.sum()) for links in batches)
 
 
