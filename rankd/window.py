@@ -86,17 +86,11 @@ class Window:
 
     @cached_property
     def root(self) -> bytes:
-        return self._tree.root(self.particles)
+        return self._tree.root()
 
     @cached_property
     def subtree_roots(self) -> bytes:
-        return self._tree.subtree_roots(self.particles)
-
-    def padded_root(self, particles: int) -> bytes:
-        """The root once newer particles, of value 0, have brought the count to `particles`."""
-        if particles < self.particles:
-            raise InputError(f"the window has {self.particles} particles, more than {particles}")
-        return self._tree.root(particles)
+        return self._tree.subtree_roots()
 
     def prove(self, number: int) -> Proof:
         if not 0 <= number < self.particles:
@@ -104,7 +98,7 @@ class Window:
         number = int(number)
         with self._backend.active():
             value = int(self._values[number - self._owned.start]) if number in self._owned else 0
-            steps = self._tree.steps(number, self.particles)
+            steps = self._tree.steps(number)
         return Proof(number, max(self._cluster.allgather(value)), steps)
 
     def state(

@@ -175,9 +175,9 @@ class Backend(Loops, ABC):
         """As `download`, for a contiguous array that may be large. It may share its memory."""
         return download(array)
 
-    def download_later(self, array: Array) -> Callable[[], Array]:
-        """Starts to download a small array. Once the host has waited for later work, it is free."""
-        return lambda: array
+    def download_later(self, *arrays: Array) -> Callable[[], bytes]:
+        """Starts to download small contiguous arrays, and so lets other work be queued behind."""
+        return lambda: b"".join(array.tobytes() for array in arrays)
 
     def scratch(self, rows: int, columns: int) -> Array:
         """A large f32 table for one run. Its parts must not outlive it."""
@@ -210,6 +210,10 @@ class Backend(Loops, ABC):
         """`sort` of a copy, or of each column of a small table of any numbers."""
         self.sort(keys := keys.copy())
         return keys
+
+    def sorted_few(self, pairs: Array, tags: Array | None) -> tuple[Array, Array | None] | None:
+        """Links by pair and then tag, if the device has a quicker way than `sort` for so few."""
+        return None
 
     @abstractmethod
     def counting_sort(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:

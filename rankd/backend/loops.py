@@ -45,7 +45,7 @@ class Loops:
     shift_offsets = Loop(lambda: loops.shift_offsets)
     locate = Loop(lambda: loops.locate)
     keep_fresh = Loop(lambda: loops.keep_fresh)
-    tie_keys = Loop(lambda: loops.tie_keys)
+    sort_ties = Loop(lambda: loops.sort_ties)
     fold_columns = Loop(lambda: loops.fold_columns)
     share_stakes = Loop(lambda: loops.share_stakes)
     whole_ranks = Loop(lambda: loops.whole_ranks)

@@ -12,7 +12,7 @@ from rankd.base.errors import InputError
 from rankd.cluster.collectives import Cluster
 from rankd.graph import partition
 from rankd.graph.csr import Csr
-from rankd.graph.sorting import fits_in_keys, sort_links, sorted_wide_links
+from rankd.graph.sorting import sorted_links
 
 CHUNK = 1 << 24  # links sorted at a time, over all shards, until the graph is several times that
 LARGEST_CHUNK = 1 << 28
@@ -76,8 +76,8 @@ class ShardedGraph:
         """New particles go to the last shard, until the next balancing."""
         if self.particles == 0:
             self.bounds = np.arange(len(self.bounds)) * particles // self.cluster.shards
-        else:
-            self.bounds = np.append(self.bounds[:-1], max(particles, self.particles))
+        elif particles > self.particles:
+            self.bounds = np.array([*self.bounds[:-1], particles])
         self.neurons = max(self.neurons, neurons)
 
     def add(self, batch: LinkBatch) -> None:
@@ -131,21 +131,13 @@ class ShardedGraph:
         return min(max(CHUNK // self.cluster.shards, self.csr.links // 4, 1), LARGEST_CHUNK)
 
     def _merge_waiting(self) -> None:
+        """Each form of the links is let go as soon as the next is whole."""
         self._weigh_if(any(tags is not None for _, tags in self._waiting))
-        self._sort_waiting()
+        limits = self.particles, self.neurons if self.by_neuron else 2**64
+        self._waiting = (self._joined_waiting(),)
+        self._waiting = (sorted_links(self.backend, *self._waiting[0], *limits),)
         csr = self.csr.merged(self.owned, *self._waiting[0], distinct=self.by_neuron)
         vars(self).update(csr=csr, _waiting=())
-
-    def _sort_waiting(self) -> None:
-        """Makes them one piece. Each form is let go as soon as the next is whole."""
-        limits = self.particles, self.neurons if self.by_neuron else 2**64
-        pairs, tags = self._joined_waiting()
-        if tags is None or fits_in_keys(*limits):
-            sort_links(self.backend, pairs, tags, *limits)
-        else:
-            self._waiting = ((pairs, tags),)
-            pairs, tags = sorted_wide_links(self.backend, pairs, tags)
-        self._waiting = ((pairs, tags),)
 
     def _weigh_if(self, weighted: bool) -> None:
         """Once any link has a weight, those without weigh 1."""
@@ -153,10 +145,9 @@ class ShardedGraph:
             self.csr = replace(self.csr, tags=self.backend.xp.full(self.csr.links, WEIGHT_OF_ONE))
 
     def _joined_waiting(self) -> tuple[Array, Array | None]:
-        """As new arrays, even from one piece."""
         xp, stop, (pairs, tags) = self.backend.xp, 0, self._waiting[0]
         if len(self._waiting) == 1 and (tags is None) == (self.csr.tags is None):
-            return pairs.copy(), None if tags is None else tags.copy()
+            return pairs, tags
         all_pairs = xp.empty(sum(len(pairs) for pairs, _ in self._waiting), np.uint64)
         all_tags = None if self.csr.tags is None else xp.empty(len(all_pairs), self.csr.tags.dtype)
         for pairs, tags in self._waiting:

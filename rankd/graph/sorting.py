@@ -24,26 +24,27 @@ def order_by(backend: Backend, columns: Sequence[Array]) -> Array:
     return order
 
 
-def fits_in_keys(particles: int, tag_limit: int) -> bool:
-    """Whether a link's two ends and its tag make one u64."""
-    return 2 * _bits(particles) + _bits(tag_limit) <= 64
-
-
-def sort_links(
+def sorted_links(
     backend: Backend, pairs: Array, tags: Array | None, particles: int, tag_limit: int
-) -> None:
-    """Sorts links that fit in keys, by pair, then tag. In place: a failure leaves garbage."""
+) -> tuple[Array, Array | None]:
+    """By pair, then tag, as new arrays."""
+    if few := backend.sorted_few(pairs, tags):
+        return few
     if tags is None:
-        backend.sort(pairs)
-        return
+        return backend.sorted_copy(pairs), None
     bits = _bits(particles), _bits(tag_limit)
-    backend.fold_tags(len(pairs), pairs, tags, *bits)
-    backend.sort(pairs)
-    backend.unfold_tags(len(pairs), pairs, tags, *bits)
+    if 2 * bits[0] + bits[1] > 64:
+        return _sorted_wide_links(backend, pairs, tags)
+    keys = backend.xp.empty_like(pairs)
+    backend.fold_tags(len(keys), pairs, tags, *bits, keys)
+    backend.sort(keys)
+    tags = backend.xp.empty_like(tags)
+    backend.unfold_tags(len(keys), keys, tags, *bits)
+    return keys, tags
 
 
-def sorted_wide_links(backend: Backend, pairs: Array, tags: Array) -> tuple[Array, Array]:
-    """Any links in that order, as new arrays. Only the few with equal ends are sorted by tag."""
+def _sorted_wide_links(backend: Backend, pairs: Array, tags: Array) -> tuple[Array, Array]:
+    """Links that do not fit in a u64. Only the few with equal ends are sorted by tag."""
     xp, order = backend.xp, order_by(backend, [pairs])
     pairs, tags = backend.take(pairs, order), backend.take(tags, order)
     follows = xp.zeros(len(pairs) + 1, bool)

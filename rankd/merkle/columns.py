@@ -15,7 +15,7 @@ import numpy as np
 
 from rankd.backend.constants import BLOCK_WORDS
 from rankd.backend.interface import Backend
-from rankd.base.arrays import Array, download
+from rankd.base.arrays import Array
 from rankd.cluster.collectives import Cluster
 from rankd.merkle.statement import tag, tagged
 
@@ -75,9 +75,7 @@ def _hash_whole_blocks(
 
 def _on_host(backend: Backend, scraps: list[Scrap[Array]]) -> list[Scrap[bytes]]:
     """In one trip."""
-    if not scraps:
-        return []
-    data = download(backend.xp.concatenate([scrap.data for scrap in scraps])).tobytes()
+    data = backend.download_later(*(scrap.data for scrap in scraps))()
     cuts = pairwise(accumulate((scrap.data.nbytes for scrap in scraps), initial=0))
     return [s._replace(data=data[a:b]) for s, (a, b) in zip(scraps, cuts, strict=True)]
 

@@ -62,15 +62,8 @@ def _link_columns(cluster: Cluster, csr: Csr, places: Array | None) -> dict[str,
 
 def _renumbered(csr: Csr, places: Array) -> Array:
     """Each link's neuron, by its place. Links with the same ends are sorted again."""
-    backend, xp = csr.backend, csr.backend.xp
-    neurons, follows = backend.take(places, csr.tags), xp.zeros(csr.links + 1, bool)
-    xp.equal(csr.sources[1:], csr.sources[:-1], out=follows[1:-1])
-    tied = xp.flatnonzero(follows[:-1] | follows[1:])
-    if len(tied):
-        keys = xp.empty(len(tied), np.uint64)
-        backend.tie_keys(len(keys), tied, csr.offsets, csr.sources, neurons, keys)
-        backend.sort(keys)
-        neurons[tied] = backend.unpack(keys, 0)
+    backend, neurons = csr.backend, csr.backend.xp.empty_like(csr.tags)
+    backend.sort_ties(csr.links, csr.offsets, csr.sources, backend.take(places, csr.tags), neurons)
     return neurons
 
 

@@ -9,7 +9,7 @@ from rankd.merkle.tree import Tree
 
 def values_root(values: Array) -> bytes:
     """Of u64 values in particle order."""
-    return Tree(CpuBackend(), Cluster(), values, range(len(values))).root(len(values))
+    return Tree(CpuBackend(), Cluster(), values, range(len(values))).root()
 
 
 def names_root(text: Array, offsets: Array) -> bytes:

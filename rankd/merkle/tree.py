@@ -6,48 +6,53 @@ subtrees of their ranges, from which any of them can hash the rest.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 
 from rankd.backend.constants import GROUP_HEIGHT
 from rankd.backend.interface import Backend, level_rows
-from rankd.base.arrays import Array, download
+from rankd.base.arrays import Array
 from rankd.cluster.collectives import Cluster
-from rankd.merkle.padding import padded_hash
-from rankd.merkle.proof import Step, Subtree, fold, path, perfect_root, subtrees, value_leaf
+from rankd.merkle.host import GROUP
+from rankd.merkle.proof import Step, Subtree, fold, parent, path, perfect_root, subtrees, value_leaf
+
+Hashes = dict[Subtree, bytes]
 
 
 class Tree:
-    """Where a call takes `particles`, leaves of value 0 extend the tree to that count."""
+    """Every shard makes one, over the values of the particles that it has `owned`."""
 
     def __init__(self, backend: Backend, cluster: Cluster, values: Array, owned: range) -> None:
         self._backend, self._cluster, self._values, self._owned = backend, cluster, values, owned
         self.groups = range(-(-owned.start >> GROUP_HEIGHT), owned.stop >> GROUP_HEIGHT)
+        peaks = subtrees(owned.start, owned.stop)
+        low = self._rehashing(peaks)  # first, so that the host hashes these beside a GPU
         self._hash_levels()
-        self._shared = self._ask_shards(subtrees(owned.start, owned.stop))
+        self._shared = self._ask_shards(low(), peaks)
         self._leaves = max((node.stop for node in self._shared), default=0)
 
-    def root(self, particles: int) -> bytes:
-        return fold([self._hash(node, self._shared) for node in subtrees(0, particles)])
+    def root(self) -> bytes:
+        return fold([_hash(node, self._shared) for node in subtrees(0, self._leaves)])
 
-    def subtree_roots(self, particles: int) -> bytes:
+    def subtree_roots(self) -> bytes:
         """The form that a go-cyber node stores: hash and height of each, rightmost first."""
         return b"".join(
-            self._hash(node, self._shared) + struct.pack("<Q", node.height)
-            for node in reversed(subtrees(0, particles))
+            _hash(node, self._shared) + struct.pack("<Q", node.height)
+            for node in reversed(subtrees(0, self._leaves))
         )
 
-    def steps(self, number: int, particles: int) -> tuple[Step, ...]:
+    def steps(self, number: int) -> tuple[Step, ...]:
         """A leaf's proof. Every shard must call this."""
-        route = path(number, particles)
-        known = self._shared | self._ask_shards([node for _, nodes in route for node in nodes])
-        return tuple(
-            Step(left, fold([self._hash(node, known) for node in nodes])) for left, nodes in route
-        )
+        route = path(number, self._leaves)
+        wanted = [node for _, nodes in route for node in nodes]
+        own = [n for n in wanted if self._owned.start <= n.start and n.stop <= self._owned.stop]
+        known = self._shared | self._ask_shards(self._rehashing(own)(), own)
+        return tuple(Step(left, fold([_hash(n, known) for n in nodes])) for left, nodes in route)
 
     def _hash_levels(self) -> None:
-        groups, skipped = self.groups, -self._owned.start % (1 << GROUP_HEIGHT)
+        groups, skipped = self.groups, -self._owned.start % GROUP
         hashes = self._backend.xp.empty((2 * len(groups), 8), np.uint32)
         leaves = self._values[skipped : skipped + (len(groups) << GROUP_HEIGHT)]
         self._backend.hash_groups(leaves, hashes[: len(groups)])
@@ -58,29 +63,30 @@ class Tree:
         used = placed[-1][1].stop if placed else 0
         self.hashes = hashes[:used]  # the `levels` of this shard's whole groups, end to end
 
-    def _ask_shards(self, nodes: Sequence[Subtree]) -> dict[Subtree, bytes]:
-        """The hashes of those nodes, named by any shard, that lie within that shard."""
-        own = [n for n in nodes if self._owned.start <= n.start and n.stop <= self._owned.stop]
-        kept = [node for node in own if node.height >= GROUP_HEIGHT]
+    def _ask_shards(self, low: Hashes, own: Sequence[Subtree]) -> Hashes:
+        """The hashes of all shards' `own` nodes, of which each has the `low` ones already."""
+        kept = [node for node in own if node not in low]
         rows = [self._origins[height - GROUP_HEIGHT] + (start >> height) for start, height in kept]
         data = self._backend.pick(self.hashes, rows).astype(">u4").tobytes()
-        hashes = {node: data[32 * i : 32 * i + 32] for i, node in enumerate(kept)}
-        hashes |= self._rehashed([node for node in own if node.height < GROUP_HEIGHT])
-        return {
-            node: found
-            for shard in self._cluster.allgather(hashes)
-            for node, found in shard.items()
-        }
+        hashes = low | {node: data[32 * i : 32 * i + 32] for i, node in enumerate(kept)}
+        return dict(each for shard in self._cluster.allgather(hashes) for each in shard.items())
 
-    def _rehashed(self, nodes: list[Subtree]) -> dict[Subtree, bytes]:
-        """Low nodes, from their values. Those lie in few groups, each of which is fetched once."""
-        leaves: dict[int, bytes] = {}
-        for group in {node.start >> GROUP_HEIGHT for node in nodes}:
-            first = self._owned.start
-            start, stop = max(group << GROUP_HEIGHT, first), (group + 1) << GROUP_HEIGHT
-            values = download(self._values[start - first : stop - first]).tolist()
-            leaves.update(enumerate(map(value_leaf, values), start))
-        return {n: perfect_root([leaves[k] for k in range(n.start, n.stop)]) for n in nodes}
+    def _rehashing(self, own: Sequence[Subtree]) -> Callable[[], Hashes]:
+        """Starts to fetch the few groups of values under the nodes too low to be kept."""
+        low, first = [node for node in own if node.height < GROUP_HEIGHT], self._owned.start
+        groups = {node.start // GROUP * GROUP for node in low}
+        spans = [range(max(at, first), min(at + GROUP, self._owned.stop)) for at in groups]
+        fetched = self._backend.download_later(
+            *(self._values[span.start - first : span.stop - first] for span in spans)
+        )
 
-    def _hash(self, node: Subtree, known: dict[Subtree, bytes]) -> bytes:
-        return padded_hash(node, known, self._leaves)
+        def rehashed() -> Hashes:
+            values = np.frombuffer(fetched(), np.uint64).tolist()
+            leaves = dict(zip(chain(*spans), map(value_leaf, values), strict=True))
+            return {n: perfect_root([leaves[k] for k in range(n.start, n.stop)]) for n in low}
+
+        return rehashed
+
+
+def _hash(node: Subtree, known: Hashes) -> bytes:
+    return known.get(node) or parent(*(_hash(child, known) for child in node.children()))

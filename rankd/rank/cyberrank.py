@@ -32,7 +32,7 @@ class Cyberrank:
         self._without_in_links, links = map(sum, counts)
         self._cheap = links <= FEW_LINKS
         columns = self.layout.halo.columns()
-        if spent() >= 2.0**63:
+        if np.frombuffer(spent())[0] >= 2.0**63:
             self._refuse_overflow(columns, self.shares)
         weights = self._weights(columns, self.shares)
         self._spmv = Spmv(self.layout, columns)
@@ -111,8 +111,8 @@ class Cyberrank:
 
     def _shares(
         self, stakes: Array, degrees: Array, links: Array
-    ) -> tuple[Array, Callable[[], Array]]:
-        """Each neuron's share for a link, and roughly what all links get together."""
+    ) -> tuple[Array, Callable[[], bytes]]:
+        """Each neuron's share for a link, and as an f64 roughly what all links get together."""
         if len(degrees) != len(stakes):
             raise InputError(f"there are {len(stakes)} stakes but {len(degrees)} degrees")
         shares, spent = self._backend.xp.empty_like(stakes), self._backend.xp.empty(len(stakes))

@@ -55,7 +55,8 @@ class ReadSlots:
         for order, (low, high) in zip(sections, self._spans, strict=True):
             results = self._words[low:], starts[low + 1 :]
             backend.flag_slots(high - low, *bits, order, *results)
-        cuts = backend.pick(starts.cumsum(out=starts).reshape(-1, 1), edges).ravel()
+        backend.accumulate(starts)
+        cuts = backend.pick(starts, edges)
         self.counts: list[int] = np.diff(cuts).tolist()  # by section, then by reader
 
     def listed(self, first_slots: list[int]) -> Array:

@@ -62,7 +62,7 @@ def tree_ms(device):
     values = workloads.draw(device.xp, LEAVES, 1, 0)
 
     def root():
-        return Tree(device, Cluster(), values, range(LEAVES)).root(LEAVES)
+        return Tree(device, Cluster(), values, range(LEAVES)).root()
 
     level, peaks = list(map(value_leaf, values.tolist())), []
     while level:

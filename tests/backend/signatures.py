@@ -15,8 +15,7 @@ DTYPES = {
 SCALARS = {"i64": "int", "u64": "int", "double": "float"}  # launch.py packs nothing narrower
 REINTERPRETED = {  # arrays that a kernel reads as another type, on purpose
     ("dots.limbs", "[]int64"),
-    ("pick.table", "[]uint32"),
-    ("pick.picked", "[]uint32"),
+    *((f"pick.{name}", kind) for name in ("table", "picked") for kind in ("[]uint32", "[]int64")),
 }
 KERNEL = re.compile(r"^\s*KERNEL (?:__launch_bounds__\(.*\)\s+)?(\w+)\(([^)]*)\)", re.MULTILINE)
 MACRO = re.compile(r"^#define (\w+_KERNEL)\((.*)\) *\\\n((?:.*\\\n)*.*)", re.MULTILINE)

@@ -46,7 +46,6 @@ class Pair:
         for fact in "root", "subtree_roots", "particles", "links", "iterations", "bound":
             assert getattr(window, fact) == getattr(alone, fact), fact
         size = window.particles
-        assert window.padded_root(size + 9) == alone.padded_root(size + 9)
         edges = np.cumsum([shard.particles for shard in window.shards]).tolist()
         for number in sorted({0, *edges, *(edge - 1 for edge in edges)} - {-1, size}):
             assert verify(alone.root, size, window.prove(number))

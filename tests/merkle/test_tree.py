@@ -23,7 +23,7 @@ def tree_of(backend, count):
 @pytest.mark.parametrize("count", [0, 1, 2, 3, 15, 16, 17, 255, 256, 1025, 70_001])
 def test_root(backend, count):
     tree, values = tree_of(backend, count)
-    assert tree.root(count) == reference.root(values)
+    assert tree.root() == reference.root(values)
 
 
 @pytest.mark.parametrize("groups", [1, 16, 17, 32, 33, 64, 65, 128, 129, 1024, 1025, 2200, 3500])
@@ -45,13 +45,12 @@ def test_a_shard_hashes_the_subtrees_of_any_range(backend, start, count):
     }
 
 
-@given(st.integers(1, 600), st.integers(0, 40), st.data())
-def test_a_proof_holds_and_no_altered_one_does(backend, count, newer, data):
+@given(st.integers(1, 600), st.data())
+def test_a_proof_holds_and_no_altered_one_does(backend, count, data):
     tree, values = tree_of(backend, count)
-    count, values = count + newer, values + [0] * newer
     number, root = data.draw(st.integers(0, count - 1)), reference.root(values)
-    good = Proof(number, values[number], tree.steps(number, count))
-    assert tree.root(count) == root
+    good = Proof(number, values[number], tree.steps(number))
+    assert tree.root() == root
     assert verify(root, count, good)
     altered = [good._replace(value=value) for value in (good.value ^ 1, good.value + 2**64, -1)]
     altered += [
@@ -66,14 +65,14 @@ def test_a_proof_holds_and_no_altered_one_does(backend, count, newer, data):
 
 def test_the_count_is_needed_to_tell_leaves_apart():
     tree, values = tree_of("cpu", 3)
-    posing = Proof(0, values[2], tree.steps(2, 3))
-    assert verify(tree.root(3), 2, posing)
-    assert not verify(tree.root(3), 3, posing)
+    posing = Proof(0, values[2], tree.steps(2))
+    assert verify(tree.root(), 2, posing)
+    assert not verify(tree.root(), 3, posing)
 
 
 def test_the_verifier_is_one_file_on_the_standard_library():
     tree, values = tree_of("cpu", 77)
-    good = 5, values[5], [tuple(step) for step in tree.steps(5, 77)]
-    check = f"print(runpy.run_path({proof.__file__!r})['verify']({tree.root(77)}, 77, {good}))"
+    good = 5, values[5], [tuple(step) for step in tree.steps(5)]
+    check = f"print(runpy.run_path({proof.__file__!r})['verify']({tree.root()}, 77, {good}))"
     command = [sys.executable, "-I", "-S", "-c", f"import runpy; {check}"]
     assert subprocess.check_output(command, text=True) == "True\n"

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from rankd import ConvergenceError, Engine, InputError, Settings
 from rankd.backend import open_backend
+from rankd.merkle.padding import padded_hash
+from rankd.merkle.proof import fold, subtrees
 from tests.support import graphs, reference, workloads
 
 FEW_LINKS = 20_000_000
@@ -22,7 +24,10 @@ def check_vector(vector, backend):
     assert window.iterations == expect["iterations"]
     assert window.root.hex() == expect["root"]
     assert window.subtree_roots.hex() == expect["subtree_roots"]
-    assert window.padded_root(window.particles + 5).hex() == expect["root_after_5_new_particles"]
+    ranks, count = expect["ranks"], window.particles
+    peaks = {peak: reference.root(ranks[peak.start : peak.stop]) for peak in subtrees(0, count)}
+    padded = fold([padded_hash(peak, peaks, count) for peak in subtrees(0, count + 5)])
+    assert padded.hex() == expect["root_after_5_new_particles"]
     assert np.column_stack(window.top(len(expect["top"]))).tolist() == expect["top"]
     for proof in expect["proofs"]:
         steps = window.prove(proof["index"]).steps

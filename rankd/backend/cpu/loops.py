@@ -49,16 +49,18 @@ def unpack(start: int, stop: int, keys: U64, shift: int, column: U32) -> None:
 
 
 @kernel
-def fold_tags(start: int, stop: int, pairs: U64, tags: U32, bits: int, tag_bits: int) -> None:
+def fold_tags(
+    start: int, stop: int, pairs: U64, tags: U32, bits: int, tag_bits: int, keys: U64
+) -> None:
     """Narrows each pair's source to `bits`, to make room for the tag below it."""
     for k in range(u64(start), u64(stop)):
         narrow = pairs[k] >> HALF << u64(bits) | pairs[k] & LOW_HALF
-        pairs[k] = narrow << u64(tag_bits) | u64(tags[k])
+        keys[k] = narrow << u64(tag_bits) | u64(tags[k])
 
 
 @kernel
 def unfold_tags(start: int, stop: int, pairs: U64, tags: U32, bits: int, tag_bits: int) -> None:
-    """Undoes `fold_tags`."""
+    """Undoes `fold_tags`, in place."""
     for k in range(u64(start), u64(stop)):
         narrow, tags[k] = pairs[k] >> u64(tag_bits), pairs[k] & u64((1 << tag_bits) - 1)
         pairs[k] = narrow >> u64(bits) << HALF | narrow & u64((1 << bits) - 1)
@@ -271,21 +273,36 @@ def mark(start: int, stop: int, index: Words, marks: Flags) -> None:
 
 
 @kernel
-def tie_keys(
-    start: int, stop: int, tied: I64, offsets: I64, sources: U32, neurons: U32, keys: U64
-) -> None:
-    """Keys that sort links with the same ends by neuron, and move no others.
+def sort_ties(start: int, stop: int, offsets: I64, sources: U32, tags: U32, ordered: U32) -> None:
+    """A CSR's `tags`, sorted within each group of links with the same ends, where they must differ.
 
-    `tied` has ascending positions in the CSR, and all or none of each such group. The high half of
-    a key is where its group starts in `tied`.
+    A group falls to the span that has its first link.
     """
-    first = row_start = row_end = 0
-    for i in range(start, stop):
-        k = tied[i]
-        if k >= row_end:
-            row = _below(offsets, k + 1) - 1
-            first = row_start = offsets[row]
-            row_end = offsets[row + 1]
-        if sources[first] != sources[k]:
-            first = row_start + _below(sources[row_start:k], sources[k])
-        keys[i] = u64(i - (k - first)) << HALF | u64(neurons[k])
+    row_start = row_end = 0
+    while start < stop:
+        first, end, source = start, start + 1, sources[u64(start)]
+        after = end < len(sources) and sources[u64(end)] == source
+        if after or (start > 0 and sources[u64(start - 1)] == source):
+            if start >= row_end:
+                row = _below(offsets, start + 1)
+                row_start, row_end = offsets[row - 1], offsets[row]
+            first = row_start + _below(sources[row_start:start], source)
+            end = start + _below(sources[start:row_end], u64(source) + ONE)
+        if first == start:
+            for k in range(u64(start), u64(end)):
+                ordered[k] = tags[k]
+            _shell_sort(ordered, start, end)
+        start = end
+
+
+@step
+def _shell_sort(items: U32, start: int, stop: int) -> None:
+    gap = stop - start
+    while gap > 1:
+        gap = gap * 3 // 7 | 1
+        for k in range(start + gap, stop):
+            item, place = items[k], k
+            while place - gap >= start and items[place - gap] > item:
+                items[place] = items[place - gap]
+                place -= gap
+            items[place] = item

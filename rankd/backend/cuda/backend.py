@@ -11,7 +11,7 @@ import cupy
 import cupyx
 import numpy as np
 
-from rankd.backend.cuda import allocator, transfer
+from rankd.backend.cuda import allocator, small, transfer
 from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks, on_device, pinned
 from rankd.backend.cuda.matrix import CudaMatrix
 from rankd.backend.cuda.probe import try_device
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 GROUPING_BLOCKS = 4  # a processor: each adds a count for every kind
 BLOCK_HASHERS = 128  # threads in a block: few, so that a short column reaches many processors
+FEW_LINKS = 1 << 14  # that are sorted by comparing each with all
 CACHING_BLOCKS = 8  # a processor, for loops whose blocks each keep a table in shared memory
 
 
@@ -118,29 +119,28 @@ class CudaBackend(Backend):
         with transfer.moving(transfer.fetch, transfer.cut(array, copy)):
             return copy
 
-    def download_later(self, array: Array) -> Callable[[], Array]:
-        host = array.get(out=cupyx.empty_like_pinned(array), blocking=False)
+    def download_later(self, *arrays: Array) -> Callable[[], bytes]:
+        size = sum(array.nbytes for array in arrays)
+        host = cupyx.empty_pinned(size + 1, np.uint8)  # it cannot be empty
+        address = host.ctypes.data
+        for array in arrays:
+            array.data.copy_to_host_async(address, array.nbytes)
+            address += array.nbytes
         copied = cupy.cuda.get_current_stream().record()
 
-        def read() -> Array:
+        def read() -> bytes:
             copied.synchronize()
-            return host
+            return bytes(host.data[:size])
 
         # If nobody reads it, the memory must still not get a new owner before the copy.
         weakref.finalize(read, lambda _: copied.synchronize(), host).atexit = False
         return read
 
     def pick(self, table: Array, rows: Sequence[int]) -> Array:
-        """The kernel reads and writes pinned host memory, which is quicker than two copies."""
-        if not rows:
-            return table[:0].get()
-        index = cupyx.empty_pinned(len(rows), np.int64)
-        picked = cupyx.empty_pinned((len(rows), *table.shape[1:]), table.dtype)
-        index[:] = rows
-        arguments = pinned(index), picked.strides[0] // 8, pinned(picked)
-        self._each("pick", picked.nbytes // 8, table, *arguments)
-        self.synchronize()
-        return picked
+        return small.pick(table, rows)
+
+    def accumulate(self, counts: Array) -> None:
+        small.accumulate(counts)
 
     def staging_buffer(self, array: Array) -> Array:
         return cupyx.empty_like_pinned(array) if len(array) else np.empty(0, array.dtype)
@@ -174,14 +174,25 @@ class CudaBackend(Backend):
     def sort(self, keys: Array) -> None:
         allocator.sort(keys)
 
+    def sorted_few(self, pairs: Array, tags: Array | None) -> tuple[Array, Array | None] | None:
+        if len(pairs) > FEW_LINKS:
+            return None
+        results = cupy.empty_like(pairs), None if tags is None else cupy.empty_like(tags)
+        launch("loops", "sort_few", blocks_for(len(pairs), 32), pairs, tags, *results)
+        return results
+
     def counting_sort(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
         blocks = max(loop_blocks(len(kinds), GROUPING_BLOCKS), 1)
-        starts = cupy.zeros(1 + count * blocks, np.uint32)
+        sizes = cupy.zeros(count * blocks, np.uint32)
+        launch("loops", "count_kinds", blocks, len(kinds), kinds, sizes)
+        totals, on_host = cupy.empty(count, np.uint32), cupyx.empty_pinned(count, np.int64)
         order, inverse = cupy.empty_like(kinds), cupy.empty_like(kinds)
-        launch("loops", "count_kinds", blocks, len(kinds), kinds, starts)
-        starts.cumsum(dtype=np.uint32, out=starts)
-        launch("loops", "deal", blocks, len(kinds), starts[:-1], kinds, order, inverse)
-        return order, inverse, np.diff(starts[::blocks].get().astype(np.int64))
+        arguments = sizes, blocks, totals, pinned(on_host)
+        launch("loops", "total_kinds", blocks_for(32 * count), *arguments)
+        totalled = cupy.cuda.get_current_stream().record()
+        launch("loops", "deal", blocks, len(kinds), sizes, totals, kinds, order, inverse)
+        totalled.synchronize()
+        return order, inverse, on_host.copy()
 
     def scatter_add(
         self, totals: Array, index: Array, amounts: Array = None, picks: Array = None

@@ -37,9 +37,47 @@ KERNEL unpack(i64 count, Span<u64> keys, i64 shift, Span<u32> column) {
     FOR_EACH(k, items) column[k] = keys[k] >> shift;
 }
 
-KERNEL fold_tags(i64 count, Span<u64> pairs, Span<u32> tags, i64 bits, i64 tag_bits) {
+// Nor these two, which spare a small array the many launches of a library's sort or running sum.
+// A link's place is the count of those below it. A lane takes a link, and a warp some of the others.
+KERNEL sort_few(Span<u64> pairs, Words tags, Span<u64> sorted_pairs, Words sorted_tags) {
+    __shared__ u32 places[WARP];
+    if (warp_id() == 0) places[lane_id()] = 0;
+    __syncthreads();
+    u32 count = pairs.size, k = min(blockIdx.x * WARP + lane_id(), count - 1), below = 0;
+    u64 pair = pairs[k], tag = tags[k];
+#pragma unroll 8
+    for (u32 other = warp_id(); other < count; other += THREADS / WARP) {
+        below += pairs[other] < pair;
+        if (pairs[other] == pair) below += tags[other] < tag || (tags[other] == tag && other < k);
+    }
+    atomicAdd(&places[lane_id()], below);
+    __syncthreads();
+    if (warp_id() > 0) return;
+    sorted_pairs[places[lane_id()]] = pair;
+    if (tags.data) sorted_tags.set(places[lane_id()], tag);
+}
+
+// One block, with a stretch for each warp.
+KERNEL accumulate(Words counts) {
+    __shared__ u64 totals[WARP];
+    i64 size = (counts.size + blockDim.x - 1) / blockDim.x * WARP, start = warp_id() * size;
+    i64 stop = min(start + size, counts.size);
+    u64 sum = 0;
+    for (i64 k = start + lane_id(); k < stop; k += WARP) sum += counts[k];
+    totals[warp_id()] = warp_sum(sum);
+    __syncthreads();
+    sum = warp_sum(lane_id() < warp_id() ? totals[lane_id()] : 0);
+    for (i64 k = start + lane_id(); k - lane_id() < stop; k += WARP) {
+        sum += warp_prefix(k < stop ? counts[k] : 0);
+        if (k < stop) counts.set(k, sum);
+        sum = __shfl_sync(WHOLE_WARP, sum, WARP - 1);
+    }
+}
+
+KERNEL fold_tags(i64 count, Span<u64> pairs, Span<u32> tags, i64 bits, i64 tag_bits,
+                 Span<u64> keys) {
     Stretch items(count);
-    FOR_EACH(k, items) pairs[k] = (pairs[k] >> 32 << bits | (u32)pairs[k]) << tag_bits | tags[k];
+    FOR_EACH(k, items) keys[k] = (pairs[k] >> 32 << bits | (u32)pairs[k]) << tag_bits | tags[k];
 }
 
 KERNEL unfold_tags(i64 count, Span<u64> pairs, Span<u32> tags, i64 bits, i64 tag_bits) {
@@ -268,14 +306,36 @@ KERNEL count_kinds(i64 count, Span<u32> kinds, Span<u32> sizes) {
     FOR_EACH(k, items) atomicAdd(&own[kinds[k]], 1);
     __syncthreads();
     for (int kind = threadIdx.x; kind < KINDS; kind += THREADS) {
-        if (own[kind]) sizes[1 + kind * gridDim.x + blockIdx.x] = own[kind];
+        if (own[kind]) sizes[kind * gridDim.x + blockIdx.x] = own[kind];
     }
 }
 
-KERNEL deal(i64 count, Span<u32> starts, Span<u32> kinds, Span<u32> order, Span<u32> inverse) {
-    __shared__ u32 cursors[KINDS];
-    for (int kind = threadIdx.x; kind < starts.size / gridDim.x; kind += THREADS) {
-        cursors[kind] = starts[kind * gridDim.x + blockIdx.x];
+// Turns each block's count into that of the blocks before it. A warp takes a kind.
+KERNEL total_kinds(Span<u32> sizes, i64 blocks, Span<u32> totals, Span<i64> on_host) {
+    i64 kind = thread_number() / WARP;
+    if (kind >= on_host.size) return;
+    u32 sum = 0;
+    for (i64 block = lane_id(); block - lane_id() < blocks; block += WARP) {
+        u32 own = block < blocks ? sizes[kind * blocks + block] : 0;
+        sum += warp_prefix(own);
+        if (own) sizes[kind * blocks + block] = sum - own;
+        sum = __shfl_sync(WHOLE_WARP, sum, WARP - 1);
+    }
+    if (lane_id() == 0) on_host[kind] = totals[kind] = sum;
+}
+
+KERNEL deal(i64 count, Span<u32> before, Span<u32> totals, Span<u32> kinds, Span<u32> order,
+            Span<u32> inverse) {
+    __shared__ u32 cursors[KINDS], sums[THREADS];
+    int share = (totals.size + THREADS - 1) / THREADS, first = threadIdx.x * share;
+    int end = min(first + share, (int)totals.size);
+    u32 start = 0;
+    for (int kind = first; kind < end; kind++) start += totals[kind];
+    sums[threadIdx.x] = start, start = 0;
+    __syncthreads();
+    for (int other = 0; other < threadIdx.x; other++) start += sums[other];
+    for (int kind = first; kind < end; start += totals[kind++]) {
+        if (totals[kind]) cursors[kind] = start + before[kind * gridDim.x + blockIdx.x];
     }
     __syncthreads();
     Stretch items(count);
@@ -286,12 +346,44 @@ KERNEL deal(i64 count, Span<u32> starts, Span<u32> kinds, Span<u32> order, Span<
     }
 }
 
-KERNEL tie_keys(i64 count, Span<i64> tied, Span<i64> offsets, Span<u32> sources, Span<u32> neurons,
-                Span<u64> keys) {
+// By one block: a bitonic sort in which every pair ascends, so that any length will do.
+INLINE void sort_together(u32* items, i64 count) {
+    for (i64 size = 2; size / 2 < count; size *= 2) {
+        for (i64 gap = size / 2, mask = size - 1; gap; mask = gap /= 2) {
+            __syncthreads();
+            for (i64 pair = threadIdx.x, low; (low = pair + (pair & -gap)) < count; pair += THREADS) {
+                i64 high = low ^ mask;
+                if (high >= count) continue;
+                u32 a = items[low], b = items[high];
+                if (a > b) items[low] = b, items[high] = a;
+            }
+        }
+    }
+}
+
+// In a short group, each link counts those below it. A round opens at most one longer group.
+KERNEL sort_ties(i64 count, Span<i64> offsets, Span<u32> sources, Span<u32> tags,
+                 Span<u32> ordered) {
+    __shared__ i64 long_group[2];
     Stretch items(count);
-    FOR_EACH(i, items) {
-        i64 k = tied[i], row = lower_bound(offsets.data, 0, offsets.size, k + 1) - 1;
-        i64 first = lower_bound(sources.data, offsets[row], k, sources[k]);
-        keys[i] = u64(i - (k - first)) << 32 | neurons[k];
+    for (i64 k = items.start + threadIdx.x; k - threadIdx.x < items.stop; k += THREADS) {
+        auto tied = [&](i64 left) { return left + 1 < count && sources[left] == sources[left + 1]; };
+        i64 first = k, end = k + 1;
+        if (tied(k) || (k && tied(k - 1))) {
+            i64 row = lower_bound(offsets.data, 0, offsets.size, k + 1);
+            first = lower_bound(sources.data, offsets[row - 1], k, sources[k]);
+            end = lower_bound(sources.data, k, offsets[row], sources[k] + 1);
+        }
+        bool is_long = end - first > THREADS, opens_long = is_long && k == first;
+        if (opens_long) long_group[0] = first, long_group[1] = end;
+        if (k < count && !is_long) {
+            u32 tag = tags[k], below = 0;
+            for (i64 other = first; other < end; other++) below += tags[other] < tag;
+            ordered[first + below] = tag;
+        }
+        if (!__syncthreads_or(opens_long)) continue;
+        first = long_group[0], end = long_group[1];
+        for (i64 at = first + threadIdx.x; at < end; at += THREADS) ordered[at] = tags[at];
+        sort_together(&ordered[first], end - first);
     }
 }

@@ -11,6 +11,7 @@ from rankd.backend.cuda.braids import Braids, braided
 from rankd.backend.cuda.cycle import CudaCycle
 from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks, record
 from rankd.backend.cuda.reports import TOTALS, Reports
+from rankd.backend.cuda.small import accumulate, pick
 from rankd.backend.cuda.source import PAGERANK_THREADS, THREADS
 from rankd.backend.cycle import Cycle, CycleState
 from rankd.backend.interface import QUAD, BatchState, Matrix, PageRankState, RowBlock, Totals
@@ -40,14 +41,14 @@ class CudaMatrix(Matrix):
         slices = blocks_for(count - hubs, WARP)
         self._narrow, self._linked = slices - self._wide, rows.at_least(1)
         lines = _line_starts(rows, hubs, hubs + slices)
-        hub_lines, all_lines = int(lines[hubs]), int(lines[-1])
+        self._reports, self._sign, self._spare = Reports(), 1.0, spare
+        hub_lines, all_lines = pick(lines, [hubs, hubs + slices]).tolist()
         self._hub_slices, self._bands = hub_lines // RUN, all_lines // RUN + self._wide
         # The record holds only the addresses of these arrays.
         self._arrays: list[Array] = [lines, cupy.empty(self._bands, np.uint64), None, None]
         self._shape = count, hubs, self._hub_slices, self._wide, slices, rows.first_slot
         self._rows, self._cells, self._kind = rows, all_lines * WARP, "unweighted"
         self._arrange(COLUMNS, columns, most=spare, filler=spare)
-        self._reports, self._sign, self._spare = Reports(), 1.0, spare
 
     def weigh(self, weights: Array) -> None:
         self._arrange(WEIGHTS, weights, most=-1, filler=0)
@@ -172,7 +173,8 @@ def _pagerank_step(contrib: Array, new: Array, state: PageRankState) -> bytes:
 def _line_starts(rows: RowBlock, hubs: int, units: int) -> Array:
     lines = cupy.empty(units + 1, np.int64)
     launch("matrix", "count_lines", _warp_blocks(units), rows.offsets, rows.order, hubs, lines)
-    return lines.cumsum(out=lines)
+    accumulate(lines)
+    return lines
 
 
 def _warp_blocks(warps: int) -> int:
