@@ -112,6 +112,14 @@ class Source(io.RawIOBase):
                 size += count
         return size
 
+    def readall(self) -> bytes:
+        """All the bytes, of which none may have been read yet."""
+        if not self.direct:
+            return super().readall()
+        with explained(self.name):  # at once, which is several times as fast
+            self.jump(0)
+            return bytes(self._file.readall())
+
     def jump(self, position: int) -> None:
         """Go to `position` of a direct source."""
         self._rest = self._file

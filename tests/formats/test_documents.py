@@ -169,3 +169,16 @@ def test_bad_matrices(tmp_path):
     assert "square" in refusal(path)
     np.savez(path, format="csr", shape=[2, 2], data=[1.0], indices=[9], indptr=[0, 1, 1])
     assert "damaged" in refusal(path)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_json_lines_in_any_encoding(tmp_path, encoding, pack):
+    path = tmp_path / "links.jsonl"
+    text = "\r\n " + '{"source": "café", "target": "b"}\r\n' * 100
+    path.write_bytes(pack(text.encode(encoding)))
+    ranking = rankd.pagerank(path, encoding=encoding)
+    assert (list(ranking.names), ranking.window.links) == (["café", "b"], 100)
+    if encoding != "utf-8-sig":
+        with pytest.raises(rankd.InputError, match="encoding"):
+            rankd.pagerank(path)

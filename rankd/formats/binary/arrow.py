@@ -159,9 +159,13 @@ def from_batches(name: str, schema: Any, batches: Iterable[Any], shared: bool) -
     return ArrowTable(name, schema, share)
 
 
+def pool_fits() -> bool:
+    """Whether Arrow's threads may be used. Their count is the whole process's setting."""
+    return bool(pa.cpu_count() <= threads.count())
+
+
 def open_arrow(source: Source) -> ArrowTable:
-    # The size of Arrow's pool is the whole process's setting, so it is used only if it fits.
-    options = pa.ipc.IpcReadOptions(use_threads=pa.cpu_count() <= threads.count())
+    options = pa.ipc.IpcReadOptions(use_threads=pool_fits())
     with explained(source.name, UnicodeError):
         if source.head.startswith(b"ARROW1"):
             file = pa.ipc.open_file(_seekable(source), options=options)

@@ -14,7 +14,7 @@ from rankd.base.display import printable, quote
 from rankd.base.errors import InputError
 from rankd.base.spelling import spell
 from rankd.formats import headers
-from rankd.formats.binary.arrow import ArrowTable, from_batches
+from rankd.formats.binary.arrow import ArrowTable, from_batches, pool_fits
 from rankd.formats.sources import Source
 
 if TYPE_CHECKING:
@@ -22,23 +22,26 @@ if TYPE_CHECKING:
 
 BLOCK = 1 << 22  # bytes of JSON Lines parsed at once: more than the longest line
 ENDS = "source", "target"
+XML = "GraphML", "GEXF"  # which state their own encoding
 
 
 def open_document(source: Source, kind: str, encoding: str) -> ArrowTable:
-    data = source.readall()
     with _explained(source.name, kind):
+        if kind not in XML:
+            source.transcode(encoding)
+        data = source.readall()
         if kind == "JSON":
-            return _open_json(source, data, encoding)
+            return _open_json(source, data)
         from rankd.formats.documents import graphs
 
-        if kind in ("GraphML", "GEXF"):  # XML states its own encoding
+        if kind in XML:
             return _graph_table(source, (graphs.gexf if kind == "GEXF" else graphs.graphml)(data))
         parse = {"GML": graphs.gml, "Pajek": graphs.pajek}.get(kind, graphs.edge_list)
-        return _graph_table(source, parse(_text(data, encoding)))
+        return _graph_table(source, parse(_text(data)))
 
 
-def _text(data: bytes, encoding: str) -> str:
-    return data.decode(encoding).lstrip("\ufeff \t\r\n")
+def _text(data: bytes) -> str:
+    return data.decode().lstrip("\ufeff \t\r\n")
 
 
 @contextmanager
@@ -59,9 +62,9 @@ def _explained(name: str, kind: str) -> Iterator[None]:
         raise InputError(f"cannot read {name} as {kind}: {detail}") from error
 
 
-def _open_json(source: Source, data: bytes, encoding: str) -> ArrowTable:
+def _open_json(source: Source, data: bytes) -> ArrowTable:
     """One object that is a graph, or else rows: an array of them, or one a line."""
-    if not (text := _text(data, encoding)):
+    if not (text := _text(data)):
         return _table(source, pa.table({}))
     first, end = json.JSONDecoder().raw_decode(text)
     alone = not text[end : end + BLOCK].strip()
@@ -72,18 +75,18 @@ def _open_json(source: Source, data: bytes, encoding: str) -> ArrowTable:
             return _graph_table(source, node_link(first))
         if alone and sum(not isinstance(value, list | dict) for value in first.values()) < 2:
             raise ValueError("it is neither rows of links, nor an object of 'nodes' and 'links'")
-        return _table(source, _json_lines(text.encode(), first))
+        return _table(source, _json_lines(memoryview(data)[data.index(b"{") :], first))
     nested = alone and all(isinstance(row, list | dict) for row in first)
     rows = first if nested else [json.loads(line) for line in text.split("\n") if line.strip()]
     records = [row if isinstance(row, dict) else dict(enumerate(row, 1)) for row in rows]
     return _table(source, pa.table(_columns(records)))
 
 
-def _json_lines(data: bytes, first: dict[str, Any]) -> Any:
+def _json_lines(data: memoryview, first: dict[str, Any]) -> Any:
     """Arrow would take a name like a date for one, and round an integer of 64 bits."""
 
     def read(types: dict[str, Any]) -> Any:
-        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=BLOCK)
+        reading = pyarrow.json.ReadOptions(use_threads=pool_fits(), block_size=BLOCK)
         parsing = pyarrow.json.ParseOptions(explicit_schema=pa.schema(types))
         return pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
 
