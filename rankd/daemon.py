@@ -47,7 +47,7 @@ from rankd.service.quota import Quota
 from rankd.service.store.database import Store
 from rankd.service.windows.driver import Driver, TimerDriver
 from rankd.service.windows.publisher import Publisher, Windows
-from rankd.service.windows.ranker import Ranker, parameters
+from rankd.service.windows.ranker import Ranker, settings_of
 from rankd.service.windows.schedule import Schedule
 from rankd.service.workers.shards import Shards, Worker
 
@@ -121,7 +121,7 @@ class Daemon:
         _claim(store, command)
         self.ledger = Ledger(store, _capacity(shards, config))
         particles, neurons = self.ledger.particles, self.ledger.neurons
-        self.ranker = Ranker(store, shards, particles, config.max_iterations, neurons)
+        self.ranker = Ranker(store, shards, particles, neurons, config.max_iterations)
         self.windows = Windows(store, max(config.keep, 1 if command == "serve" else LEAST_KEPT))
         self.publisher = Publisher(store, self.ranker, self.windows, self.metrics)
         self.queued = Quota(int(config.max_queued * GIB), "bytes not yet stored (--max-queued)")
@@ -202,7 +202,7 @@ def _settle_parameters(store: Store, config: Config) -> None:
     if state.algorithm and config.algorithm not in (None, state.algorithm):
         raise InputError(f"{config.data} holds a {state.algorithm} graph: drop --algorithm")
     given: dict[str, Any] = config.parameters | {"algorithm": config.algorithm or state.algorithm}
-    had, wanted = parameters(state), parameters(replace(state, **given))
+    had, wanted = settings_of(state), settings_of(replace(state, **given))
     if state.window and state.sequence and had != wanted and not config.change_parameters:
         raise InputError(
             f"the roots in {config.data} were made with --damping {had.damping} --tolerance "

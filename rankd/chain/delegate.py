@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import IO
 
 import numpy as np
 
@@ -18,13 +19,12 @@ from rankd.chain.v1 import chain_pb2 as pb
 from rankd.formats.labels import Counted
 from rankd.graph import checks
 from rankd.rank.settings import Settings
-from rankd.service.errors import WindowError
+from rankd.service.errors import PreconditionError
 from rankd.service.ingest.decode import numbers, parsed
 from rankd.service.ingest.ledger import Ledger
 from rankd.service.ingest.spool import Spool, received
 from rankd.service.quota import Quota
 from rankd.service.store.database import Store
-from rankd.service.windows.publisher import Present
 
 log = logging.getLogger("rankd")
 
@@ -33,8 +33,8 @@ COLUMNS = ("sources", "<u4"), ("targets", "<u4"), ("accounts", "<u8")
 
 
 @dataclass(frozen=True)
-class Handed:
-    """One stream, joined and checked."""
+class HeightInput:
+    """All that the node sent for one height, joined and checked."""
 
     input: pb.Input
     sources: Array
@@ -50,8 +50,8 @@ class IncomingHeight:
 
     ending = "input"
 
-    def __init__(self, spool: Spool) -> None:
-        self._spool, self._digest = spool, hashlib.sha256()
+    def __init__(self, file: IO[bytes]) -> None:
+        self._spool, self._digest = Spool[list[Array]](file), hashlib.sha256()
         self._holdings: dict[str, Holding] = {}
         self._input = pb.Input()
         self.committed = False
@@ -59,13 +59,13 @@ class IncomingHeight:
     def take(self, message: bytes) -> None:
         request = parsed(pb.RankHeightRequest, message)
         self._digest.update(hashlib.sha256(message).digest())
-        self._spool.put([numbers(getattr(request, name), kind, name) for name, kind in COLUMNS])
+        self._spool.append([numbers(getattr(request, name), kind, name) for name, kind in COLUMNS])
         self._holdings |= {str(n.account): Holding(n.stake, n.degree) for n in request.neurons}
         if request.HasField("input"):
             self._input.CopyFrom(_checked(request.input))
             self.committed = True
 
-    def joined(self) -> Handed:
+    def joined(self) -> HeightInput:
         asked, held = self._input, self._holdings
         sources, targets, accounts = map(np.concatenate, zip(*self._spool, strict=True))
         checks.same_length(sources=sources, targets=targets, accounts=accounts)
@@ -75,7 +75,7 @@ class IncomingHeight:
         names = [str(account) for account in accounts.tolist()]
         if missing := [name for name in names if name not in held]:
             raise InputError(f"account {missing[0]} has a new link, so give its stake and degree")
-        return Handed(asked, sources, targets, names, owners, held, self._digest.hexdigest())
+        return HeightInput(asked, sources, targets, names, owners, held, self._digest.hexdigest())
 
 
 class Delegate:
@@ -85,14 +85,14 @@ class Delegate:
         self._store, self._ledger, self._history = store, ledger, history
         self._queued, self._lock = queued, threading.Lock()
 
-    def RankHeight(self, messages: Iterator[bytes], present: Present) -> pb.RankHeightResponse:
+    def RankHeight(self, messages: Iterator[bytes]) -> pb.RankHeightResponse:
         with received(messages, self._store, self._queued, IncomingHeight) as incoming:
-            handed = incoming.joined()
+            given = incoming.joined()
             with self._lock:
                 try:
-                    record = self._store.window(self._ranked(handed).newest)
+                    record = self._store.window(self._ranked(given).newest)
                 except (ChainError, ConvergenceError) as error:
-                    raise WindowError(str(error)) from error
+                    raise PreconditionError(str(error)) from error
         assert record is not None
         return pb.RankHeightResponse(
             subtree_roots=record.subtree_roots,
@@ -101,16 +101,16 @@ class Delegate:
             links=record.links,
         )
 
-    def GetHeights(self, request: pb.GetHeightsRequest, present: Present) -> pb.Heights:
+    def GetHeights(self, request: pb.GetHeightsRequest) -> pb.Heights:
         heights = [checkpoint.height for checkpoint in self._history.since(1)]
         return pb.Heights(chain_id=self._history.chain, heights=heights)
 
-    def _ranked(self, handed: Handed) -> Checkpoint:
-        history, asked = self._history, handed.input
+    def _ranked(self, given: HeightInput) -> Checkpoint:
+        history, asked = self._history, given.input
         history.claim(asked.chain_id)
         before = self._at(asked.height)
-        if not (before and before.digest == handed.digest):
-            self._apply(handed, self._base(asked))
+        if not (before and before.digest == given.digest):
+            self._apply(given, self._base(asked))
         elif not before.due:
             return before
         history.rank_if_due()
@@ -123,7 +123,7 @@ class Delegate:
     def _base(self, asked: pb.Input) -> Checkpoint:
         base = self._at(asked.base_height) if asked.base_height else Checkpoint()
         if base is None:
-            raise WindowError(
+            raise PreconditionError(
                 f"there is no input of height {asked.base_height} to build on: "
                 "choose one from GetHeights, or send the whole graph"
             )
@@ -132,18 +132,18 @@ class Delegate:
         self._ledger.check_fit(Algorithm.CYBERRANK, 0, asked.particles, 0)
         return base
 
-    def _apply(self, handed: Handed, base: Checkpoint) -> None:
-        history, asked = self._history, handed.input
+    def _apply(self, given: HeightInput, base: Checkpoint) -> None:
+        history, asked = self._history, given.input
         if base.height != history.last.height:
             log.warning("going back", extra={"height": history.last.height, "to": base.height})
             history.rewind(base)
         with history.step() as step:
             step.number(Counted().take(np.arange(step.particles, asked.particles)))
-            step.add_links(handed.sources, handed.targets, handed.accounts, handed.owners)
-            step.set_holdings(handed.holdings)
+            step.add_links(given.sources, given.targets, given.accounts, given.owners)
+            step.set_holdings(given.holdings)
             due = Freeze(0, asked.damping, asked.tolerance)
             step.result = replace(
-                base, height=asked.height, digest=handed.digest, due=due, in_effect=base.newest
+                base, height=asked.height, digest=given.digest, due=due, in_effect=base.newest
             )
 
 

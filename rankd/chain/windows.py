@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from rankd.service.errors import ChainOnlyError, NotFoundError, WindowError
+from rankd.service.errors import NotFoundError, PreconditionError
 from rankd.service.store.schema import State
 from rankd.service.windows.published import Published
-from rankd.service.windows.publisher import Present, Publisher, Windows
+from rankd.service.windows.publisher import Publisher, Windows
 from rankd.service.windows.ranker import Note
 from rankd.service.workers.shards import Shards, Worker
 from rankd.v1 import rankd_pb2 as pb
@@ -23,7 +23,7 @@ class ChainWindows:
     def make(self, state: State, note: Note | None = None) -> None:
         self._publisher.publish(self._ranker.rank(state, note))
         self._hold_links()
-        self._shards.call(Worker.rest)
+        self._shards.call(Worker.free_memory)
 
     def start_from(self, numbers: Iterable[int]) -> None:
         """Computes these windows again, oldest first."""
@@ -48,19 +48,19 @@ class ChainDriver:
     def __init__(self, windows: Windows, trouble: Callable[[], str]) -> None:
         self.windows, self.trouble = windows, trouble
 
-    def at(self, at: pb.At, present: Present) -> Published:
+    def at(self, at: pb.At) -> Published:
         """Only a window that is asked for by number may be out of date."""
         if not at.window:
             if cause := self.trouble():
-                raise WindowError(f"the ranks are not current: {cause}")
+                raise PreconditionError(f"the ranks are not current: {cause}")
             if not self.windows.newest:
                 raise NotFoundError("the chain has no window yet")
         if at.sequence:
-            self.windows.await_write(at.sequence, present, failed=lambda: False)
+            self.windows.await_write(at.sequence, failed=lambda: False)
         return self.windows.find(at.window)
 
-    def close(self, present: Present) -> Published:
-        return self.at(pb.At(), present)
+    def close(self) -> Published:
+        return self.at(pb.At())
 
     def check_writable(self, what: str) -> None:
-        raise ChainOnlyError(f"this daemon keeps a chain's graph, and takes no {what}")
+        raise PreconditionError(f"this daemon keeps a chain's graph, and takes no {what}")

@@ -35,16 +35,16 @@ class Batch:
     ) -> Self:
         names = {"sources": sources, "targets": targets, "neurons": neurons}
         return self.extend(
-            pb.Change(add=pb.Links(**columns)) for columns in _pieces(names, "weights", weights)
+            pb.Change(add=pb.Links(**columns)) for columns in in_pieces(names, "weights", weights)
         )
 
     def remove_links(self, sources: Names, targets: Names, neurons: Names | None = None) -> Self:
         """Removes them with all their weight: those of every neuron, if none is given."""
         names = {"sources": sources, "targets": targets, "neurons": neurons}
-        return self.extend(pb.Change(remove=pb.Links(**columns)) for columns in _pieces(names))
+        return self.extend(pb.Change(remove=pb.Links(**columns)) for columns in in_pieces(names))
 
     def remove_out_links(self, particles: Names) -> Self:
-        pieces = _pieces({"column": particles})
+        pieces = in_pieces({"column": particles})
         return self.extend(pb.Change(remove_out_links=pb.Particles(**piece)) for piece in pieces)
 
     def replace_out_links(
@@ -60,12 +60,12 @@ class Batch:
 
     def add_particles(self, particles: Names) -> Self:
         """Creates them, linked or not, before the batch's other changes."""
-        pieces = _pieces({"column": particles})
+        pieces = in_pieces({"column": particles})
         return self.extend(pb.Change(list_particles=pb.Particles(**piece)) for piece in pieces)
 
     def remove_particles(self, particles: Names) -> Self:
         """Removes them for good, and renumbers the rest. Call it before any other change."""
-        pieces = _pieces({"column": particles})
+        pieces = in_pieces({"column": particles})
         return self.extend(pb.Change(remove_particles=pb.Particles(**piece)) for piece in pieces)
 
     def add_to_set(self, name: str, particles: Names, missing: str = "error") -> Self:
@@ -85,7 +85,7 @@ class Batch:
         return self.extend([pb.Change(drop_set=encoded([name])[0].decode())])
 
     def set_stakes(self, stakes: dict[str, int]) -> Self:
-        pieces = _pieces({"neurons": stakes}, "amounts", stakes.values())
+        pieces = in_pieces({"neurons": stakes}, "amounts", stakes.values())
         return self.extend(pb.Change(set_stakes=pb.Stakes(**columns)) for columns in pieces)
 
     def set_seeds(
@@ -93,7 +93,7 @@ class Batch:
     ) -> Self:
         """Makes windows restart at these particles, in place of any before; with none, evenly."""
         weights = seeds.values() if isinstance(seeds, Mapping) else weights
-        pieces = [*_pieces({"particles": seeds}, "weights", weights)] or [{}]
+        pieces = [*in_pieces({"particles": seeds}, "weights", weights)] or [{}]
         return self.extend(pb.Change(set_seeds=pb.Seeds(**columns)) for columns in pieces)
 
     def extend(self, changes: Iterable[pb.Change]) -> Self:
@@ -138,38 +138,37 @@ def skips(missing: str) -> bool:
 def _members(name: str, particles: Names, skip_missing: bool = False) -> Iterator[pb.Members]:
     """At least one piece, since a set may be empty."""
     name = encoded([name])[0].decode()
-    for piece in [*_pieces({"column": particles})] or [{}]:
+    for piece in [*in_pieces({"column": particles})] or [{}]:
         yield pb.Members(set=name, particles=pb.Particles(**piece), skip_missing=skip_missing)
 
 
-def _pieces(
-    names: dict[str, Names | None], field: str = "", numbers: Iterable[Any] | None = None
+def in_pieces(
+    names: Mapping[str, Names | None], field: str = "", numbers: Iterable[Any] | None = None
 ) -> Iterator[dict[str, Any]]:
     """Columns of names, and perhaps one of weights or amounts, cut to fit messages."""
     columns = {key: encoded(column) for key, column in names.items() if column is not None}
-    lengths = {key: list(map(len, column)) for key, column in columns.items()}
     packed = None if numbers is None else _packed(field, list(numbers))
     counts = {*map(len, columns.values()), *([] if packed is None else [len(packed) // 8])}
     if len(counts) > 1:
         raise InputError(f"the columns differ in length: {sorted(counts)}")
-    widest = sum(max(sizes, default=0) + 4 for sizes in lengths.values()) + 8
-    rows = max(limits.PIECE_BYTES // widest, 1)
-    for start in range(0, counts.pop(), rows):
-        piece: dict[str, Any] = {}
-        for key, column in columns.items():
-            sizes, text = lengths[key][start : start + rows], column[start : start + rows]
-            piece[key] = names_column(b"".join(text), struct.pack(f"<{len(sizes)}I", *sizes))
-        yield piece if packed is None else piece | {field: packed[8 * start : 8 * (start + rows)]}
+    for rows in parts([*columns.values()], 8):
+        piece: dict[str, Any] = {key: _column(column[rows]) for key, column in columns.items()}
+        yield piece if packed is None else piece | {field: packed[8 * rows.start : 8 * rows.stop]}
+
+
+def _column(names: list[bytes]) -> pb.Column:
+    return names_column(b"".join(names), struct.pack(f"<{len(names)}I", *map(len, names)))
 
 
 def names_column(text: bytes, lengths: bytes) -> pb.Column:
     return pb.Column(names=pb.PackedNames(text=text, lengths=lengths))
 
 
-def parts(names: list[bytes], row_bytes: int) -> list[slice]:
-    """Cuts names to fit messages, where each has so many other bytes beside it."""
-    step = max(limits.PIECE_BYTES // (max(map(len, names), default=0) + 4 + row_bytes), 1)
-    return [slice(start, start + step) for start in range(0, len(names), step)]
+def parts(columns: list[list[bytes]], row_bytes: int) -> list[slice]:
+    """Cuts columns of names to fit messages, where each row has so many other bytes."""
+    widest = sum(max(map(len, column), default=0) + 4 for column in columns) + row_bytes
+    step = max(limits.PIECE_BYTES // widest, 1)
+    return [slice(start, start + step) for start in range(0, len(columns[0]), step)]
 
 
 def encoded(names: Names) -> list[bytes]:

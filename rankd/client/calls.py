@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 from rankd.base.errors import InputError
-from rankd.client.batch import Batch
+from rankd.client.batch import Batch, in_pieces, skips
 from rankd.client.connection import CUT_OFF, CallError, Connection, message
-from rankd.client.seeds import near_messages
 from rankd.v1 import rankd_pb2 as pb
 from rankd.v1.access import DEFAULT_ADDRESS
 from rankd.v1.answers import (
@@ -66,11 +65,11 @@ class Client:
 
     def write(self, batch: Batch) -> Receipt:
         """Returns once the batch is on disk. After any error, the same batch may be sent again."""
-        return Receipt.of(self._slow("Write", batch.messages))
+        return Receipt.of(self._long_call("Write", batch.messages))
 
     def close_window(self) -> Window:
         """A window with every write so far."""
-        return Window.read(self._slow("CloseWindow", pb.CloseWindowRequest))
+        return Window.read(self._long_call("CloseWindow", pb.CloseWindowRequest))
 
     def window(self, number: int | None = None, *, after: int | None = None) -> Window:
         at = _at(Reading(window=number, after=after))
@@ -148,14 +147,16 @@ class Client:
         after: int | None = None,
     ) -> Near:
         """Personalised PageRank. `seeds` is a particle, a list, or a mapping to weights."""
-        at = _at(Reading(window=window, after=after))
+        at, among = _at(Reading(window=window, after=after)), _set(among)
         how = {"damping": damping, "tolerance": tolerance, "epsilon": epsilon}
-        messages = near_messages(seeds, missing, at=at, limit=limit, among=_set(among), **how)
+        first = message(pb.GetNearRequest, at=at, limit=limit, among=among, **how)
+        first.skip_missing = skips(missing)
+        messages = _seed_messages(seeds)
+        messages[0].MergeFrom(first)
         if len(messages) == 1:
-            return Near.read(self._slow("GetNear", lambda: messages[0]))
-        return Near.read(
-            self._slow("StreamNear", lambda: (m.SerializeToString() for m in messages))
-        )
+            return Near.read(self._long_call("GetNear", lambda: messages[0]))
+        stream = [each.SerializeToString() for each in messages]
+        return Near.read(self._long_call("StreamNear", lambda: iter(stream)))
 
     def explain(
         self,
@@ -185,12 +186,12 @@ class Client:
 
         options = {"metric": metric, "dtype": dtype, "replace": replace}
         messages = put_messages(particles, vectors, options)
-        return VectorStatus.of(self._slow("WriteVectors", messages))
+        return VectorStatus.of(self._long_call("WriteVectors", messages))
 
     def remove_vectors(self, particles: Sequence[str]) -> VectorStatus:
         from rankd.client.vectors import removal_messages
 
-        return VectorStatus.of(self._slow("WriteVectors", removal_messages(particles)))
+        return VectorStatus.of(self._long_call("WriteVectors", removal_messages(particles)))
 
     def similar(
         self,
@@ -208,7 +209,7 @@ class Client:
         options = {"limit": limit, "rank_weight": rank_weight, "candidates": candidates}
         at = _at(Reading(window=window, after=after))
         request = message(pb.GetSimilarRequest, at=at, **query_field(query), **options)
-        return Similar.read(self._slow("GetSimilar", lambda: request))
+        return Similar.read(self._long_call("GetSimilar", lambda: request))
 
     def all_values(self, names: bool = False, **reading: Unpack[Reading]) -> tuple[Head, Any, Any]:
         """A NumPy array of the values in particle order, and if asked for, Arrow's of the names."""
@@ -229,7 +230,7 @@ class Client:
         """The bytes of a file for `rankd restore`."""
         return (piece.data for piece in self._download("Backup"))
 
-    def _slow(self, name: str, request: Callable[[], Any]) -> Any:
+    def _long_call(self, name: str, request: Callable[[], Any]) -> Any:
         return self.connection.call(name, request, self._long_timeout)
 
     def _download(self, name: str, **fields: Any) -> Iterator[Any]:
@@ -248,6 +249,16 @@ class Client:
             for entry in page.entries:
                 entry.verify(roots)
         return page
+
+
+def _seed_messages(seeds: str | Sequence[str] | Mapping[str, float]) -> list[pb.GetNearRequest]:
+    """As few as hold the seeds, and at least one."""
+    names = {"seeds": [seeds] if isinstance(seeds, str) else list(seeds)}
+    weights = seeds.values() if isinstance(seeds, Mapping) else None
+    return [
+        pb.GetNearRequest(packed_seeds=piece["seeds"].names, packed_weights=piece.get("weights"))
+        for piece in in_pieces(names, "weights", weights)
+    ] or [pb.GetNearRequest()]
 
 
 def _set(among: str | None) -> str | None:

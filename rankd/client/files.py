@@ -27,20 +27,18 @@ class Upload(NamedTuple):
 def read_batch(paths: Sequence[Path], options: ReadOptions) -> Upload:
     """All that `rankd rank` would read from `paths`."""
     options.choose_algorithm()
-    # A seed may be in the daemon's graph alone. But with vertices, it may go by a number here.
+    # A seed may be in the daemon's graph alone, so seeds are read apart from the links. But beside
+    # vertices, a seed may go by its number in those, and so only the graph's reader can name it.
     apart = None if paths and options.vertices else options.personalize
-    batch, graph, links = graph_batch(
-        _open(paths, replace(options, personalize=None) if apart else options)
-    )
+    reader = _open(paths, replace(options, personalize=None) if apart else options)
+    batch, graph, links = graph_batch(reader)
     labels, seeds = graph.labels, graph.seeds
     if apart:
         known, names = labels if isinstance(labels, Names) else None, Names()
-        labels, seeds = (
-            names,
-            read_seeds(
-                apart, options.encoding, lambda rows, role: names.intern(rows.names(role)), known
-            ),
+        seeds = read_seeds(
+            apart, options.encoding, lambda r, role: names.intern(r.names(role)), known
         )
+        labels = names
     named = None if seeds is None else (names_of(seeds[0], labels).to_pylist(), seeds[1].tolist())
     return Upload(batch, links, named, graph.notes)
 

@@ -26,7 +26,7 @@ def put_messages(particles: Sequence[str], vectors: Any, options: dict[str, Any]
 
     def messages() -> Iterator[bytes]:
         yield first.SerializeToString()
-        for part in parts(names, 4 * rows.shape[1]):
+        for part in parts([names], 4 * rows.shape[1]):
             piece = message(pb.WriteVectorsRequest, particles=names[part], values=_f32(rows[part]))
             yield piece.SerializeToString()
         yield COMMIT
@@ -36,7 +36,7 @@ def put_messages(particles: Sequence[str], vectors: Any, options: dict[str, Any]
 
 def removal_messages(particles: Sequence[str]) -> Messages:
     names = encoded(particles)
-    pieces = [message(pb.WriteVectorsRequest, remove=names[part]) for part in parts(names, 0)]
+    pieces = [message(pb.WriteVectorsRequest, remove=names[part]) for part in parts([names], 0)]
     return lambda: iter([*(piece.SerializeToString() for piece in pieces), COMMIT])
 
 

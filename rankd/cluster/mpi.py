@@ -3,6 +3,7 @@
 import _thread
 import os
 import re
+from array import array as typed_array
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cache
@@ -69,15 +70,21 @@ class MpiCluster(Cluster):
 
     def allgather_integers(self, numbers: Sequence[int]) -> list[list[int]]:
         self._check_link()
-        return wire.allgather_integers(self._comm, self.shards, numbers)
+        own, count = typed_array("Q", numbers), len(numbers)
+        wire.complete(self._comm.Iallgather, own, everyone := own * self.shards)
+        return [everyone[i * count : (i + 1) * count].tolist() for i in range(self.shards)]
 
     def allreduce(self, array: Array) -> Array:
         self._check_link()
-        return wire.allreduce(self._comm, array)
+        if array.dtype.kind not in "iu":
+            raise TypeError("a sum of floats across shards would depend on their number")
+        wire.complete(self._comm.Iallreduce, array, sums := np.empty_like(array))
+        return sums
 
     def alltoallv(self, array: Array, counts: Array) -> tuple[Array, Array]:
         self._check_link()
-        sizes = wire.alltoall(self._comm, counts)
+        sizes: Array = np.empty(self.shards, np.int64)
+        wire.complete(self._comm.Ialltoall, np.ascontiguousarray(counts, np.int64), sizes)
         received = np.empty(sizes.sum(), array.dtype)
         sides = Parts.counted(np.ascontiguousarray(array), counts), Parts.counted(received, sizes)
         messages = (enumerate(map(parts.of, range(self.shards))) for parts in sides)

@@ -4,8 +4,7 @@ import os
 import pickle
 import threading
 import time
-from array import array as typed_array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import mpi4py
@@ -38,6 +37,13 @@ def wait(requests: list[MPI.Request]) -> None:
             time.sleep(min(waited / 1000, LONGEST_SLEEP))
 
 
+def complete(collective: Callable[[Any, Any], MPI.Request], sent: Any, received: Any) -> None:
+    """Starts a nonblocking collective, and waits for it."""
+    with lock:
+        request = collective(sent, received)
+    wait([request])
+
+
 def start_messages(
     comm: MPI.Comm, outgoing: Iterable[tuple[int, Array]], incoming: Iterable[tuple[int, Array]]
 ) -> list[MPI.Request]:
@@ -51,42 +57,12 @@ def start_messages(
         ]
 
 
-def allgather_integers(comm: MPI.Comm, shards: int, numbers: Sequence[int]) -> list[list[int]]:
-    own = typed_array("Q", numbers)
-    everyone = own * shards
-    with lock:
-        request = comm.Iallgather(own, everyone)
-    wait([request])
-    return [everyone[shard * len(own) : (shard + 1) * len(own)].tolist() for shard in range(shards)]
-
-
-def alltoall(comm: MPI.Comm, counts: Array) -> Array:
-    received = np.empty(len(counts), np.int64)
-    sent = np.ascontiguousarray(counts, np.int64)
-    with lock:
-        request = comm.Ialltoall(sent, received)
-    wait([request])
-    return received
-
-
-def allreduce(comm: MPI.Comm, array: Array) -> Array:
-    if array.dtype.kind not in "iu":
-        raise TypeError("a sum of floats across shards would depend on their number")
-    result = np.empty_like(array)
-    with lock:
-        request = comm.Iallreduce(array, result)
-    wait([request])
-    return result
-
-
 def allgather(comm: MPI.Comm, shards: int, item: Any) -> list[Any]:
     """Pickles are safe here: they come from the job's own processes."""
     own = pickle.dumps(item)
     frames = bytearray(shards * FRAME)
     frame = (len(own).to_bytes(8) + own[: FRAME - 8]).ljust(FRAME)
-    with lock:
-        request = comm.Iallgather(frame, frames)
-    wait([request])
+    complete(comm.Iallgather, frame, frames)
     starts = range(0, len(frames), FRAME)
     sizes = [int.from_bytes(frames[start : start + 8]) for start in starts]
     if max(sizes) <= FRAME - 8:

@@ -37,20 +37,8 @@ class ConflictError(ServiceError):
     status = "ALREADY_EXISTS"
 
 
-class WindowError(ServiceError):
-    """No window can answer this, as things stand."""
-
-    status = "FAILED_PRECONDITION"
-
-
-class RenumberedError(ServiceError):
-    """A write gives particles by numbers that a removal has changed since."""
-
-    status = "FAILED_PRECONDITION"
-
-
-class ChainOnlyError(ServiceError):
-    """The graph is a chain's, and takes no other writes."""
+class PreconditionError(ServiceError):
+    """The call does not suit the daemon as things stand: its windows, its algorithm or its mode."""
 
     status = "FAILED_PRECONDITION"
 

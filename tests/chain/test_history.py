@@ -23,7 +23,7 @@ def test_old_checkpoints_go_and_their_changes_are_joined(tmp_path, monkeypatch):
         store = stack.enter_context(closing(Store(tmp_path)))
         ledger = Ledger(store, Capacity(1 << 40, 1 << 40, True, 3))
         shards = Shards(Cluster(), Worker(Cluster(), "cpu"))
-        ranker = Ranker(store, shards, ledger.particles, None)
+        ranker = Ranker(store, shards, ledger.particles, ledger.neurons, None)
         return store, history.History(
             store,
             ledger,

@@ -25,7 +25,6 @@ from rankd.native import threads
 from rankd.service.errors import DiskError, LimitError, StoppingError
 from rankd.service.metrics import Metrics
 from rankd.service.store.database import Store
-from rankd.service.windows.publisher import Present
 from rankd.v1 import limits
 
 log = logging.getLogger("rankd")
@@ -115,7 +114,7 @@ class Sidecar:
             raise StoppingError(f"the ranks are not current: {cause}")
         assert shown.params is not None
         window = self._history.windows.kept(shown.in_effect)
-        return Standing(window, *shown.params, shown.counter)
+        return Standing(window, shown.params, shown.counter)
 
     def has_account(self, address: str) -> bool:
         with self._node_for_a_client() as node:
@@ -128,7 +127,7 @@ class Sidecar:
     def report(self) -> dict[str, Any]:
         return audit_document(self._audit(PAGE_WINDOWS, 0))
 
-    def GetAudit(self, request: pb.GetAuditRequest, present: Present) -> pb.AuditReport:
+    def GetAudit(self, request: pb.GetAuditRequest) -> pb.AuditReport:
         if request.limit > limits.PAGE:
             raise InputError(f"a page holds at most {limits.PAGE} windows, not {request.limit}")
         return self._audit(request.limit or limits.PAGE, request.before)

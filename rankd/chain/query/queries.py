@@ -16,7 +16,6 @@ from rankd.chain.v1 import rank_pb2 as pb
 from rankd.rank import top_k
 from rankd.service.errors import LimitError
 from rankd.service.windows.published import Published
-from rankd.service.windows.publisher import Present
 
 TOP = 1000  # with more particles than this, the node's top list is one shorter
 FIRST_PAGE = pb.PageRequest(page=0, per_page=10)
@@ -50,32 +49,30 @@ class Queries:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
 
-    def Params(self, request: pb.QueryParamsRequest, present: Present) -> pb.QueryParamsResponse:
-        standing = self._sources.standing()
+    def Params(self, request: pb.QueryParamsRequest) -> pb.QueryParamsResponse:
+        period, damping, tolerance = self._sources.standing().params
         params = pb.Params(
-            calculation_period=standing.period,
-            damping_factor=_digits(standing.damping),
-            tolerance=_digits(standing.tolerance),
+            calculation_period=period, damping_factor=_digits(damping), tolerance=_digits(tolerance)
         )
         return pb.QueryParamsResponse(params=params)
 
     @_in_one_numbering
-    def Rank(self, request: pb.QueryRankRequest, present: Present) -> pb.QueryRankResponse:
+    def Rank(self, request: pb.QueryRankRequest) -> pb.QueryRankResponse:
         window, name = self._sources.standing().window, request.particle
         if self._sources.particle(name) is None and (version := spelling.cid_version(name)) != 0:
             raise errors.unsupported_cid_version() if version else errors.invalid_particle()
         return pb.QueryRankResponse(rank=_values(window, np.array([self._find(name)])).item())
 
     @_in_one_numbering
-    def Search(self, request: pb.QuerySearchRequest, present: Present) -> pb.QuerySearchResponse:
+    def Search(self, request: pb.QuerySearchRequest) -> pb.QuerySearchResponse:
         return self._neighbours(request, backlinks=False)
 
     @_in_one_numbering
-    def Backlinks(self, request: pb.QuerySearchRequest, present: Present) -> pb.QuerySearchResponse:
+    def Backlinks(self, request: pb.QuerySearchRequest) -> pb.QuerySearchResponse:
         return self._neighbours(request, backlinks=True)
 
     @_in_one_numbering
-    def Top(self, request: pb.QueryTopRequest, present: Present) -> pb.QuerySearchResponse:
+    def Top(self, request: pb.QueryTopRequest) -> pb.QuerySearchResponse:
         window, page = self._sources.standing().window, request.pagination
         if not request.HasField("pagination"):  # the old form, kept by the parser as unknown fields
             page = pb.PageRequest.FromString(request.SerializeToString())
@@ -90,50 +87,44 @@ class Queries:
         return self._list(numbers[rows], values[rows], total)
 
     @_in_one_numbering
-    def IsLinkExist(
-        self, request: pb.QueryIsLinkExistRequest, present: Present
-    ) -> pb.QueryLinkExistResponse:
+    def IsLinkExist(self, request: pb.QueryIsLinkExistRequest) -> pb.QueryLinkExistResponse:
         self._sources.standing()
         neuron = self._sources.neuron(request.address)
         linking = self._linking(getattr(request, "from"), request.to)
         return pb.QueryLinkExistResponse(exist=neuron is not None and neuron in linking)
 
     @_in_one_numbering
-    def IsAnyLinkExist(
-        self, request: pb.QueryIsAnyLinkExistRequest, present: Present
-    ) -> pb.QueryLinkExistResponse:
+    def IsAnyLinkExist(self, request: pb.QueryIsAnyLinkExistRequest) -> pb.QueryLinkExistResponse:
         self._sources.standing()
         linking = self._linking(getattr(request, "from"), request.to)
         return pb.QueryLinkExistResponse(exist=len(linking) > 0)
 
     @_in_one_numbering
     def ParticleNegentropy(
-        self, request: pb.QueryNegentropyParticleRequest, present: Present
+        self, request: pb.QueryNegentropyParticleRequest
     ) -> pb.QueryNegentropyParticleResponse:
         self._sources.standing()
         number = self._find(request.particle)
         value = entropy.published(self._sources.measures().entropy, number)
         return pb.QueryNegentropyParticleResponse(entropy=value)
 
-    def Negentropy(
-        self, request: pb.QueryNegentropyRequest, present: Present
-    ) -> pb.QueryNegentropyResponse:
+    def Negentropy(self, request: pb.QueryNegentropyRequest) -> pb.QueryNegentropyResponse:
         return pb.QueryNegentropyResponse(negentropy=self._sources.measures().negentropy)
 
-    def Karma(self, request: pb.QueryKarmaRequest, present: Present) -> pb.QueryKarmaResponse:
+    def Karma(self, request: pb.QueryKarmaRequest) -> pb.QueryKarmaResponse:
         self._sources.standing()
         neuron = self._sources.neuron(request.neuron)
         value = entropy.published(self._sources.measures().karma, neuron)
         return pb.QueryKarmaResponse(karma=value)
 
     def GraphStats(
-        self, request: graph_pb2.QueryGraphStatsRequest, present: Present
+        self, request: graph_pb2.QueryGraphStatsRequest
     ) -> graph_pb2.QueryGraphStatsResponse:
         links, particles = self._sources.standing().links, self._sources.particles
         return graph_pb2.QueryGraphStatsResponse(cyberlinks=links, particles=particles)
 
     def BurnStats(
-        self, request: graph_pb2.QueryBurnStatsRequest, present: Present
+        self, request: graph_pb2.QueryBurnStatsRequest
     ) -> graph_pb2.QueryBurnStatsResponse:
         return self._sources.burned()
 

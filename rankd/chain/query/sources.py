@@ -5,17 +5,18 @@ from contextlib import nullcontext
 from typing import NamedTuple, Protocol
 
 from rankd.base.algorithm import Algorithm
+from rankd.chain.node.replies import Params
 from rankd.chain.query import entropy, errors, spelling
 from rankd.chain.query.links import LiveLinks
 from rankd.chain.v1.graph_pb2 import QueryBurnStatsResponse
 from rankd.formats.binary.chain_names import shown
 from rankd.names.numbering import Names
-from rankd.service.errors import StoppingError, WindowError
+from rankd.rank.cyberrank import TOLERANCE
+from rankd.service.errors import PreconditionError, StoppingError
 from rankd.service.ingest.ledger import Ledger
 from rankd.service.store.database import Store
 from rankd.service.windows.published import Published
 from rankd.service.windows.publisher import Windows
-from rankd.service.windows.ranker import parameters
 from rankd.service.workers.shards import Shards
 
 DEFAULT_PERIOD = 5  # the node's; a daemon that follows no chain has no blocks to count
@@ -25,9 +26,7 @@ class Standing(NamedTuple):
     """How things stand after the last block."""
 
     window: Published | None  # the result in effect; with none, every rank is 0
-    period: int
-    damping: float
-    tolerance: float
+    params: Params
     links: int  # the link counter, repeats included
 
 
@@ -71,9 +70,9 @@ class Sources:
         state = self._store.state
         if state.algorithm != Algorithm.CYBERRANK:
             runs = state.algorithm or "no algorithm yet"
-            raise WindowError(f"these queries need cyberrank, and this daemon runs {runs}")
-        _, damping, tolerance, _ = parameters(state)
-        return Standing(self._windows.newest, DEFAULT_PERIOD, damping, tolerance, state.links)
+            raise PreconditionError(f"these queries need cyberrank, and this daemon runs {runs}")
+        params = Params(DEFAULT_PERIOD, state.damping, state.tolerance or TOLERANCE)
+        return Standing(self._windows.newest, params, state.links)
 
     def numbering(self) -> tuple[Names, int]:
         """An answer stands if this is the same before it and after."""

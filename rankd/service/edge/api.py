@@ -25,7 +25,6 @@ from rankd.service.vectors.store import VectorStore
 from rankd.service.windows.driver import Driver
 from rankd.service.windows.host_graph import HostGraph
 from rankd.service.windows.published import Published
-from rankd.service.windows.publisher import Present
 from rankd.service.workers.shards import Shards
 from rankd.v1 import limits
 from rankd.v1 import rankd_pb2 as pb
@@ -66,48 +65,41 @@ class Api:
         metrics.watch("queued_bytes", "Of writes not yet stored", lambda: self._queued.used)
         metrics.watch("subscribers", "Open subscriptions", lambda: self._subscribers.used)
 
-    def Write(self, messages: Iterator[bytes], present: Present) -> pb.WriteResponse:
+    def Write(self, messages: Iterator[bytes]) -> pb.WriteResponse:
         self._driver.check_writable("other writes")
         with (
             self._writes.taken(),
             received(messages, self._store, self._queued, IncomingBatch) as incoming,
-            self._renumbering() if incoming.removes_particles else nullcontext(),
+            self._renumbering() if incoming.unwanted else nullcontext(),
         ):
-            receipt, repeat = self._ledger.write(incoming)
-        self._metrics.links_written.inc(0 if repeat else receipt.links)
-        removed = repeat and self._store.state.removed >= receipt.sequence
-        return pb.WriteResponse(
-            sequence=receipt.sequence,
-            links=receipt.links,
-            repeat=repeat,
-            removed_since=removed,
-            particles_removed=incoming.particles_removed,
-        )
+            reply = self._ledger.write(incoming)
+        self._metrics.links_written.inc(0 if reply.repeat else reply.links)
+        return reply
 
-    def CloseWindow(self, request: pb.CloseWindowRequest, present: Present) -> pb.Window:
-        return self._driver.close(present).record
+    def CloseWindow(self, request: pb.CloseWindowRequest) -> pb.Window:
+        return self._driver.close().record
 
-    def GetWindow(self, request: pb.GetWindowRequest, present: Present) -> pb.Window:
+    def GetWindow(self, request: pb.GetWindowRequest) -> pb.Window:
         if request.at.window:
             return self._windows.record(request.at.window)
-        return self._driver.at(request.at, present).record
+        return self._driver.at(request.at).record
 
-    def Subscribe(self, request: pb.SubscribeRequest, present: Present) -> Iterator[pb.Window]:
+    def Subscribe(self, request: pb.SubscribeRequest) -> Iterator[pb.Window]:
         with self._subscribers.taken():
             after = request.after if request.HasField("after") else None
-            yield from self._windows.following(after, present)
+            yield from self._windows.following(after)
 
-    def GetValues(self, request: pb.GetValuesRequest, present: Present) -> pb.Entries:
+    def GetValues(self, request: pb.GetValuesRequest) -> pb.Entries:
         count = len(request.particles) + len(request.numbers)
         if not 1 <= count <= limits.PAGE:
             raise InputError(f"ask for 1 to {limits.PAGE} particles at a time, not {count}")
-        window = self._driver.at(request.at, present)
+        window = self._driver.at(request.at)
         numbers = [*map(window.find, request.particles), *request.numbers]
         return window.entries(numbers, request.proofs, count)
 
-    def GetTop(self, request: pb.GetTopRequest, present: Present) -> pb.Entries:
+    def GetTop(self, request: pb.GetTopRequest) -> pb.Entries:
         page = _page(request)
-        window = self._driver.at(request.at, present)
+        window = self._driver.at(request.at)
         if request.HasField("among"):
             members = window.members(request.among)
             best, total = window.by_rank(members, page.stop), len(members)
@@ -115,23 +107,23 @@ class Api:
             best, total = window.best(page.stop), window.particles
         return window.entries(best[page].tolist(), request.proofs, total)
 
-    def FindNames(self, request: pb.FindNamesRequest, present: Present) -> pb.Entries:
+    def FindNames(self, request: pb.FindNamesRequest) -> pb.Entries:
         page = _page(request)
         with self._queries.taken():
-            return found(self._driver.at(request.at, present), request.text, page, request.proofs)
+            return found(self._driver.at(request.at), request.text, page, request.proofs)
 
-    def GetLinks(self, request: pb.GetLinksRequest, present: Present) -> pb.Entries:
+    def GetLinks(self, request: pb.GetLinksRequest) -> pb.Entries:
         page = _page(request)
-        window, graph = self._graph(request.at, present)
+        window, graph = self._graph(request.at)
         neighbours = graph.neighbours(window.find(request.particle), request.backlinks)
         numbers = window.by_rank(neighbours, page.stop)[page].tolist()
         return window.entries(numbers, request.proofs, len(neighbours))
 
-    def GetNear(self, request: pb.GetNearRequest, present: Present) -> pb.Near:
+    def GetNear(self, request: pb.GetNearRequest) -> pb.Near:
         with self._queries.taken():
-            return self._near.answer(NearRequest([request]), _page_size(request.limit), present)
+            return self._near.answer(NearRequest([request]), _page_size(request.limit))
 
-    def StreamNear(self, messages: Iterator[bytes], present: Present) -> pb.Near:
+    def StreamNear(self, messages: Iterator[bytes]) -> pb.Near:
         with self._queries.taken(), ExitStack() as loans:
 
             def admitted(message: bytes) -> pb.GetNearRequest:
@@ -139,35 +131,33 @@ class Api:
                 return parsed(pb.GetNearRequest, message)
 
             request = NearRequest(map(admitted, messages))
-            return self._near.answer(request, _page_size(request.first.limit), present)
+            return self._near.answer(request, _page_size(request.first.limit))
 
-    def Explain(self, request: pb.ExplainRequest, present: Present) -> pb.Entries:
+    def Explain(self, request: pb.ExplainRequest) -> pb.Entries:
         page = _page(request)
-        return explanation(*self._graph(request.at, present), request.particle, page)
+        return explanation(*self._graph(request.at), request.particle, page)
 
-    def WriteVectors(self, messages: Iterator[bytes], present: Present) -> pb.VectorStatus:
+    def WriteVectors(self, messages: Iterator[bytes]) -> pb.VectorStatus:
         self._driver.check_writable("vectors")
         with self._writes.taken():
             return self._vectors.write(messages, self._queued)
 
-    def GetSimilar(self, request: pb.GetSimilarRequest, present: Present) -> pb.Similar:
+    def GetSimilar(self, request: pb.GetSimilarRequest) -> pb.Similar:
         with self._queries.taken():
-            return self._searches.answer(request, _page_size(request.limit), present)
+            return self._searches.answer(request, _page_size(request.limit))
 
-    def StreamValues(
-        self, request: pb.StreamValuesRequest, present: Present
-    ) -> Iterator[pb.ValuesPiece]:
+    def StreamValues(self, request: pb.StreamValuesRequest) -> Iterator[pb.ValuesPiece]:
         with self._downloads.taken():
-            window, first = self._driver.at(request.at, present), 0
+            window, first = self._driver.at(request.at), 0
             while True:
                 piece = _values_piece(window, first, request.names)
                 yield piece
                 if (first := first + len(piece.values) // 8) == window.particles:
                     return
 
-    def Export(self, request: pb.ExportRequest, present: Present) -> Iterator[pb.GraphPiece]:
+    def Export(self, request: pb.ExportRequest) -> Iterator[pb.GraphPiece]:
         with self._downloads.taken():
-            window, graph = self._graph(pb.At(), present)
+            window, graph = self._graph(pb.At())
             yield pb.GraphPiece(window=window.record)
             for change in window.as_changes(graph, PIECE_ROWS):
                 columns = {name: column.tobytes() for name, column in change.columns.items()}
@@ -178,12 +168,12 @@ class Api:
                 numbers, weights = (column.tobytes() for column in seeds.columns.values())
                 yield pb.GraphPiece(seeds=numbers, seed_weights=weights)
 
-    def Backup(self, request: pb.BackupRequest, present: Present) -> Iterator[pb.BackupPiece]:
+    def Backup(self, request: pb.BackupRequest) -> Iterator[pb.BackupPiece]:
         with self._downloads.taken(), self._store.backup() as file:
             while data := file.read(limits.PIECE_BYTES):
                 yield pb.BackupPiece(data=data)
 
-    def GetStatus(self, request: pb.GetStatusRequest, present: Present) -> pb.Status:
+    def GetStatus(self, request: pb.GetStatusRequest) -> pb.Status:
         newest, state = self._windows.newest, self._store.state
         sets = islice(newest.sets.items(), limits.PAGE) if newest else ()
         return pb.Status(
@@ -199,12 +189,12 @@ class Api:
     @contextmanager
     def _renumbering(self) -> Iterator[None]:
         """Waits for, and keeps out, all who use the store's numbers: windows, and vectors."""
-        with self._shards.turns.claimed(), self._vectors.renumbered(), self._ledger.renumbering:
+        with self._shards.turns.exclusive(), self._vectors.renumbered(), self._ledger.renumbering:
             yield
 
-    def _graph(self, at: pb.At, present: Present) -> tuple[Published, HostGraph]:
+    def _graph(self, at: pb.At) -> tuple[Published, HostGraph]:
         while True:  # the newest may be overtaken before its links are fetched
-            window = self._driver.at(at, present)
+            window = self._driver.at(at)
             if graph := window.graph(self._shards):
                 return window, graph
             if at.window:

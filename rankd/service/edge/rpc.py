@@ -46,8 +46,8 @@ class RpcServer:
     def __init__(self, address: Address, access: Access, metrics: Metrics) -> None:
         self._metrics, self._access, self._gate = metrics, access, _Gate(access)
         self._pool = ThreadPoolExecutor(THREADS, "rankd-call")
-        self._lines = stalls.Lines()
-        waits = TimedWaits(self._lines, self._pool)
+        self._watch = stalls.StallWatch()
+        waits = TimedWaits(self._watch, self._pool)
         self._server = grpc.server(
             self._pool,
             interceptors=[self._gate, waits] if access.token else [waits],
@@ -81,7 +81,7 @@ class RpcServer:
         names = [*self._services[1:], health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(names, self._server)
         self.show_ready(True)
-        self._lines.start()
+        self._watch.start()
         self._server.start()
 
     def show_ready(self, ready: bool) -> None:
@@ -94,7 +94,7 @@ class RpcServer:
         """Takes no more calls, and lets those under way finish."""
         self._health.enter_graceful_shutdown()
         self._server.stop(GRACE_SECONDS).wait()
-        self._lines.stop()
+        self._watch.stop()
         self._pool.shutdown()
 
     def _admit(self, context: grpc.ServicerContext, reading: bool) -> None:
@@ -141,44 +141,37 @@ class RpcMethod:
         self._succeeded = metrics.calls.labels(method.name, "OK")
 
     def handler(self) -> Any:
-        if self._method.client_streaming:
-            return grpc.stream_unary_rpc_method_handler(self._answer)
         if self._method.server_streaming:
-            return grpc.unary_stream_rpc_method_handler(self._stream)
-        return grpc.unary_unary_rpc_method_handler(self._answer)
+            return grpc.unary_stream_rpc_method_handler(self._replies)
+        if self._method.client_streaming:
+            return grpc.stream_unary_rpc_method_handler(self._reply)
+        return grpc.unary_unary_rpc_method_handler(self._reply)
 
     def ask(self, request: Message) -> Message | Refusal:
         """For a caller on another port."""
         start = time.perf_counter()
         try:
-            reply: Message = self._run(request, lambda: True)
+            reply: Message = self._run(request)
         except Exception as error:
             return self._refusal(error, start)
         self._succeeded.observe(time.perf_counter() - start)
         return reply
 
-    def _answer(self, request: Any, context: grpc.ServicerContext) -> Any:
-        start = time.perf_counter()
-        try:
-            self._admit(context)
-            reply = self._run(self._parsed(request), context.is_active).SerializeToString()
-        except Exception as error:
-            context.abort(*self._refusal(error, start))
-        self._succeeded.observe(time.perf_counter() - start)
+    def _reply(self, request: Any, context: grpc.ServicerContext) -> bytes:
+        (reply,) = self._replies(request, context)
         return reply
 
-    def _stream(self, request: Any, context: grpc.ServicerContext) -> Iterator[bytes]:
-        start = time.perf_counter()
+    def _replies(self, request: Any, context: grpc.ServicerContext) -> Iterator[bytes]:
+        start, method = time.perf_counter(), self._method
         try:
             self._admit(context)
-            for reply in self._run(self._parsed(request), context.is_active):
+            request = request if method.client_streaming else parsed(self.request_type, request)
+            result = self._run(request)
+            for reply in result if method.server_streaming else [result]:
                 yield reply.SerializeToString()
         except Exception as error:
             context.abort(*self._refusal(error, start))
         self._succeeded.observe(time.perf_counter() - start)
-
-    def _parsed(self, request: Any) -> Any:
-        return request if self._method.client_streaming else parsed(self.request_type, request)
 
     def _refusal(self, error: Exception, start: float) -> Refusal:
         status = _status(error)

@@ -1,4 +1,4 @@
-"""Puts every wait of every gRPC call on a Line, those of health and reflection too."""
+"""Shows the StallWatch each wait for a client in any gRPC call, even of health or reflection."""
 
 import threading
 from collections import deque
@@ -9,14 +9,14 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
-from rankd.service.edge.stalls import CALLER, DEADLINE_SECONDS, Line, Lines
+from rankd.service.edge.stalls import CALLER, DEADLINE_SECONDS, Caller, StallWatch
 
 
 class TimedWaits(grpc.ServerInterceptor):
     """Takes all requests as streams, since gRPC waits for a lone one where no deadline reaches."""
 
-    def __init__(self, lines: Lines, pool: Executor) -> None:
-        self._lines, self._pool = lines, pool
+    def __init__(self, watch: StallWatch, pool: Executor) -> None:
+        self._watch, self._pool = watch, pool
 
     def intercept_service(self, continuation: Any, details: Any) -> Any:
         if (handler := continuation(details)) is None:
@@ -25,54 +25,57 @@ class TimedWaits(grpc.ServerInterceptor):
         run = run or handler.unary_stream or handler.stream_stream
         encode = handler.response_serializer or bytes
 
-        def begin(messages: Iterator[bytes], context: grpc.ServicerContext) -> tuple[Line, Any]:
-            line = self._line(details.method, context)
-            return line, _request(handler, _received(messages, line), context)
+        def begin(messages: Iterator[bytes], context: grpc.ServicerContext) -> tuple[Caller, Any]:
+            caller = self._caller(details.method, context)
+            return caller, _request(handler, _received(messages, caller), context)
 
         def answer(messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-            line, request = begin(messages, context)
+            caller, request = begin(messages, context)
             try:
                 return encode(run(request, context))
             finally:
-                _leave(line)
+                _leave(caller)
 
         def stream(messages: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
-            line, request = begin(messages, context)
+            caller, request = begin(messages, context)
             try:
                 for data in map(encode, run(request, context)):
-                    with line:
+                    with caller:
                         yield data
-                    line.moved(len(data))
+                    caller.moved(len(data))
             finally:
-                _leave(line)
+                _leave(caller)
 
-        def watch(messages: Iterator[bytes], context: grpc.ServicerContext, send: Any) -> Any:
-            line, request = begin(messages, context)
-            run(request, context, _Outbox(line, lambda reply: send(encode(reply)), self._pool).put)
+        def notify(messages: Iterator[bytes], context: grpc.ServicerContext, send: Any) -> Any:
+            caller, request = begin(messages, context)
+            outbox = _Outbox(caller, lambda reply: send(encode(reply)), self._pool)
+            run(request, context, outbox.put)
 
         if getattr(run, "experimental_non_blocking", False):  # health's Watch, which has no thread
-            vars(watch).update(experimental_non_blocking=True)
-            return grpc.stream_stream_rpc_method_handler(watch)
+            vars(notify).update(experimental_non_blocking=True)
+            return grpc.stream_stream_rpc_method_handler(notify)
         if handler.response_streaming:
             return grpc.stream_stream_rpc_method_handler(stream)
         return grpc.stream_unary_rpc_method_handler(answer)
 
-    def _line(self, method: str, context: grpc.ServicerContext) -> Line:
-        line = Line(context.cancel, lambda: {"method": method, "peer": context.peer()})
-        CALLER.set(line)  # gRPC gives each call variables of its own
-        self._lines.open.add(line)
-        if not context.add_callback(lambda: self._lines.open.discard(line)):
-            self._lines.open.discard(line)
-        return line
+    def _caller(self, method: str, context: grpc.ServicerContext) -> Caller:
+        caller = Caller(
+            context.cancel, lambda: {"method": method, "peer": context.peer()}, context.is_active
+        )
+        CALLER.set(caller)  # gRPC gives each call variables of its own
+        self._watch.callers.add(caller)
+        if not context.add_callback(lambda: self._watch.callers.discard(caller)):
+            self._watch.callers.discard(caller)
+        return caller
 
 
-def _received(messages: Iterator[bytes], line: Line) -> Iterator[bytes]:
+def _received(messages: Iterator[bytes], caller: Caller) -> Iterator[bytes]:
     while True:
-        with line:
+        with caller:
             message = next(messages, None)
         if message is None:
             return
-        line.moved(len(message))
+        caller.moved(len(message))
         yield message
 
 
@@ -93,17 +96,17 @@ def _request(handler: Any, messages: Iterator[bytes], context: grpc.ServicerCont
     return request
 
 
-def _leave(line: Line) -> None:
+def _leave(caller: Caller) -> None:
     """The last of a reply waits in memory, with no thread, until the client takes it."""
-    line.has_thread = False
-    line.wait(DEADLINE_SECONDS)
+    caller.has_thread = False
+    caller.wait(DEADLINE_SECONDS)
 
 
 class _Outbox:
     """Sends in order, on another thread: health calls `put` under the lock that probes need."""
 
-    def __init__(self, line: Line, send: Callable[[Any], None], pool: Executor) -> None:
-        self._line, self._send, self._pool = line, send, pool
+    def __init__(self, caller: Caller, send: Callable[[Any], None], pool: Executor) -> None:
+        self._caller, self._send, self._pool = caller, send, pool
         self._lock = threading.Lock()
         self._replies: deque[Any] = deque()
 
@@ -117,7 +120,7 @@ class _Outbox:
     def _flush(self) -> None:
         more = True
         while more:
-            with self._line:
+            with self._caller:
                 self._send(self._replies[0])
             with self._lock:
                 self._replies.popleft()

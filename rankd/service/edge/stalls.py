@@ -1,6 +1,6 @@
 """Waits on clients. Each has a deadline, and one that keeps others out ends much sooner.
 
-So a slow client is left alone while there is room. Standard library only, as `limits` is.
+So a slow client is left alone while there is room.
 """
 
 import logging
@@ -18,15 +18,21 @@ CROWD = 128  # threads of a port that may wait on clients for longer than CROWD_
 CROWD_SECONDS = 1.0
 ROOM = 4 * CROWD  # threads for such waits, so that a crowd is thinned before it fills them
 TICK_SECONDS = 0.1
+LOOK_SECONDS = 0.25  # how soon a waiting call notices that its caller has gone
 
 
-class Line:
-    """A call or a connection. In a `with` block, its thread waits on the client."""
+class Caller:
+    """A gRPC call or an HTTP connection. In a `with` block, its thread waits on the client."""
 
-    def __init__(self, hang_up: Callable[[], object], facts: Callable[[], dict[str, str]]) -> None:
-        self._hang_up, self._facts = hang_up, facts
+    def __init__(
+        self,
+        hang_up: Callable[[], object],
+        facts: Callable[[], dict[str, str]],  # for the log
+        is_present: Callable[[], bool] = lambda: True,  # whether it still waits for an answer
+    ) -> None:
+        self._hang_up, self._facts, self.is_present = hang_up, facts, is_present
         self.deadline = DEADLINE_SECONDS
-        self.holds = False  # part of a quota
+        self.has_quota = False
         self.has_thread, self.was_cut = True, False
         self._since: float | None = None
         self._behind = 0.0  # after the waits that are over
@@ -63,33 +69,35 @@ class Line:
             self._hang_up()
 
 
-CALLER: ContextVar[Line | None] = ContextVar("caller", default=None)
+# Whom this thread works for. Outside a gRPC call, that is one who never stalls or leaves.
+NOBODY = Caller(hang_up=lambda: None, facts=dict)
+CALLER = ContextVar("caller", default=NOBODY)
 
 
-class Lines:
-    """All that are open on one port."""
+class StallWatch:
+    """Cuts off those of one port's callers that stall."""
 
     def __init__(self) -> None:
-        self.open: set[Line] = set()
+        self.callers: set[Caller] = set()
         self._stopped = threading.Event()
 
     def start(self) -> None:
-        threading.Thread(target=self._watch, name="rankd-stalls", daemon=True).start()
+        threading.Thread(target=self._run, name="rankd-stalls", daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def _watch(self) -> None:
+    def _run(self) -> None:
         while not self._stopped.wait(TICK_SECONDS):
             self._review()
 
     def _review(self) -> None:
         crowd = []
-        for line in self.open.copy():
-            if line.waited() > line.deadline:
-                line.cut(f"it kept the daemon waiting for {line.deadline:g} s")
-            elif line.behind() > CROWD_SECONDS and line.has_thread and not line.was_cut:
-                crowd.append(line)
-        crowd.sort(key=lambda line: (not line.holds, line.behind()))
-        for line in crowd[CROWD:]:
-            line.cut(f"more than {CROWD} clients keep the daemon waiting")
+        for caller in self.callers.copy():
+            if caller.waited() > caller.deadline:
+                caller.cut(f"it kept the daemon waiting for {caller.deadline:g} s")
+            elif caller.behind() > CROWD_SECONDS and caller.has_thread and not caller.was_cut:
+                crowd.append(caller)
+        crowd.sort(key=lambda caller: (not caller.has_quota, caller.behind()))
+        for caller in crowd[CROWD:]:
+            caller.cut(f"more than {CROWD} clients keep the daemon waiting")

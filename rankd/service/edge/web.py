@@ -66,7 +66,7 @@ class WebServer(ThreadingTCPServer):
         self.routes: dict[str, Route] = {}  # a path may end in a {parameter}
         self.access, self._tls = access, access.tls_context()
         self._slots = threading.BoundedSemaphore(CONNECTIONS)
-        self._lines = stalls.Lines()
+        self._watch = stalls.StallWatch()
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         try:
             super().__init__(address, BaseHTTPRequestHandler)  # `finish_request` makes its own
@@ -81,7 +81,7 @@ class WebServer(ThreadingTCPServer):
         self.pages["/metrics"] = lambda: Response(generate_latest(shown), type=CONTENT_TYPE_LATEST)
 
     def start(self) -> None:
-        self._lines.start()
+        self._watch.start()
         threading.Thread(target=self.serve_forever, name="rankd-http", daemon=True).start()
 
     def page(self, path: str, query: str) -> Response:
@@ -97,7 +97,7 @@ class WebServer(ThreadingTCPServer):
         return Response(b"there is no such page\n", HTTPStatus.NOT_FOUND)
 
     def server_close(self) -> None:
-        self._lines.stop()
+        self._watch.stop()
         super().server_close()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
@@ -111,13 +111,13 @@ class WebServer(ThreadingTCPServer):
     def finish_request(self, request: Any, client_address: Any) -> None:
         """The handshake comes with the first read, on this thread, where it holds up no other."""
         with suppress(OSError), self._secured(request) as connection:
-            peer = str(Address(*client_address[:2]))
-            line = stalls.Line(lambda: _hang_up(connection), lambda: {"port": "http", "peer": peer})
-            self._lines.open.add(line)
+            facts = {"port": "http", "peer": str(Address(*client_address[:2]))}
+            caller = stalls.Caller(lambda: _hang_up(connection), lambda: facts)
+            self._watch.callers.add(caller)
             try:
-                _Handler(connection, client_address, self, line)
+                _Handler(connection, client_address, self, caller)
             finally:
-                self._lines.open.discard(line)
+                self._watch.callers.discard(caller)
 
     def _secured(self, connection: socket.socket) -> socket.socket:
         if not self._tls:
@@ -136,15 +136,15 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def __init__(
-        self, connection: socket.socket, address: Any, server: WebServer, line: stalls.Line
+        self, connection: socket.socket, address: Any, server: WebServer, caller: stalls.Caller
     ) -> None:
-        self._line = line
-        line.wait(REQUEST_SECONDS)
+        self._caller = caller
+        caller.wait(REQUEST_SECONDS)
         super().__init__(connection, address, server)
 
     def do_GET(self) -> None:
         path, _, query = self.path.encode("latin-1").decode(errors="replace").partition("?")
-        self._line.resume()
+        self._caller.resume()
         page = self._page(path, query)
         self.send_response_only(page.status)
         content = {"Content-Type": page.type, "Content-Length": str(len(page.body))}
@@ -152,12 +152,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         for challenge in CHALLENGES if page.status == HTTPStatus.UNAUTHORIZED else ():
             self.send_header("WWW-Authenticate", challenge)
-        with self._line:
+        with self._caller:
             self.end_headers()
         for start in range(0, len(page.body) if self.command == "GET" else 0, PIECE_BYTES):
-            with self._line:
+            with self._caller:
                 self.wfile.write(page.body[start : start + PIECE_BYTES])
-            self._line.moved(PIECE_BYTES)
+            self._caller.moved(PIECE_BYTES)
 
     do_HEAD = do_GET
 

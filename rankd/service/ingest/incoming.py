@@ -1,7 +1,7 @@
 """A batch on its way in."""
 
 import zlib
-from collections.abc import Iterator
+from typing import IO
 
 from rankd.base.algorithm import Algorithm
 from rankd.base.errors import InputError
@@ -18,39 +18,31 @@ class IncomingBatch:
 
     ending = "commit"
 
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
-        self._places: dict[type, list[int]] = {Unwanted: [], Listing: [], Change: []}
-        self._seed_places: list[int] = []
-        self._needs: dict[str, str] = {}  # by algorithm: what in the batch calls for it
-        self.commit: pb.Commit | None = None
+    def __init__(self, file: IO[bytes]) -> None:
+        # The ledger applies these in this order.
+        self.unwanted, self.listings = Spool[Unwanted](file), Spool[Listing](file)
+        self.changes, self.seed_changes = Spool[Change](file), Spool[Change](file)
+        self.commit, self.committed = pb.Commit(), False
         self.digest = 0  # tells a retry from another batch under the same id
-        self.links = 0
-        self.particles_removed = 0  # which only the ledger can tell
+        self.links = 0  # that it adds
         self.members = 0  # the most that it adds to the cost of sets
-        self._removes = self._has_sets = False
         self.seeds: int | None = None  # how many, if it sets them
         self.listed = {"particles": 0, "neurons": 0}
-
-    @property
-    def committed(self) -> bool:
-        return self.commit is not None
-
-    @property
-    def removes_particles(self) -> bool:
-        return bool(self._places[Unwanted])
+        self._needs: dict[str, str] = {}  # by algorithm: what in the batch calls for it
+        self._removes = self._has_sets = False
 
     def take(self, message: bytes) -> None:
         request = parsed(pb.WriteRequest, message)
         self.digest = zlib.crc32(message, self.digest)
-        for change in request.changes:
-            item = decode(change)
-            if isinstance(item, Change) and item.kind == Kind.SET_SEEDS:
-                self._keep_seeds(item)
-            elif isinstance(item, Unwanted):
+        for item in map(decode, request.changes):
+            if isinstance(item, Unwanted):
                 self._keep_unwanted(item)
-            else:
-                self._keep(item)
+            elif isinstance(item, Listing):
+                self._keep_listing(item)
+            elif item.kind == Kind.SET_SEEDS:
+                self._keep_seeds(item)
+            elif len(item) or item.name:
+                self._keep_change(item)
         if request.HasField("commit"):
             self._finish(request.commit)
 
@@ -63,23 +55,10 @@ class IncomingBatch:
                 raise InputError(f"the batch {reason}, which is for {needed}: {mine} {algorithm}")
         return algorithm
 
-    def unwanted(self) -> Iterator[Unwanted]:
-        return (self._spool[place] for place in self._places[Unwanted])
-
-    def listings(self) -> Iterator[Listing]:
-        return (self._spool[place] for place in self._places[Listing])
-
-    def changes(self) -> Iterator[Change]:
-        return (self._spool[place] for place in self._places[Change])
-
-    def seed_changes(self) -> Iterator[Change]:
-        return (self._spool[place] for place in self._seed_places)
-
     def _keep_unwanted(self, item: Unwanted) -> None:
-        if self._places[Listing] or self._places[Change] or self.seeds is not None:
+        if self.listings or self.changes or self.seeds is not None:
             raise InputError("a batch must remove its particles first, before any other change")
-        self._removes = True
-        self._places[Unwanted].append(self._spool.put(item))
+        self.unwanted.append(item)
 
     def _keep_seeds(self, change: Change) -> None:
         self._needs.setdefault(Algorithm.PAGERANK, "has seeds")
@@ -87,20 +66,16 @@ class IncomingBatch:
         if self.seeds > limits.WINDOW_SEEDS:
             raise InputError(f"windows take at most {limits.WINDOW_SEEDS:,} seeds")
         if len(change):
-            self._seed_places.append(self._spool.put(change))
+            self.seed_changes.append(change)
 
-    def _keep(self, item: Change | Listing) -> None:
-        if isinstance(item, Listing):
-            self.listed[item.kind] += len(item.ids)
-            if item.kind == "neurons":
-                self._needs.setdefault(Algorithm.CYBERRANK, "lists neurons")
-        elif not (len(item) or item.name):
-            return
-        else:
-            self._note(item)
-        self._places[type(item)].append(self._spool.put(item))
+    def _keep_listing(self, listing: Listing) -> None:
+        self.listings.append(listing)
+        self.listed[listing.kind] += len(listing.ids)
+        if listing.kind == "neurons":
+            self._needs.setdefault(Algorithm.CYBERRANK, "lists neurons")
 
-    def _note(self, change: Change) -> None:
+    def _keep_change(self, change: Change) -> None:
+        self.changes.append(change)
         if change.neurons is not None:
             self._needs.setdefault(Algorithm.CYBERRANK, "has neurons or stakes")
         if change.weights is not None:
@@ -123,9 +98,9 @@ class IncomingBatch:
         if commit.algorithm:
             self._needs.setdefault(commit.algorithm, "names its algorithm")
         if commit.only_missing:
-            if self._removes:
+            if self._removes or self.unwanted:
                 raise InputError("a batch with only_missing may add links, and not remove any")
             if self._has_sets:
                 raise InputError("a batch with only_missing may add links, and not change sets")
             self._needs.setdefault(Algorithm.PAGERANK, "has only_missing")
-        self.commit = commit
+        self.commit, self.committed = commit, True

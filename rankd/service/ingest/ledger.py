@@ -21,11 +21,13 @@ from rankd.service.ingest.numbering import Numbering, numbered, numbered_seeds
 from rankd.service.ingest.removal import Removal
 from rankd.service.store.database import Store, StoredReceipt, Transaction
 from rankd.service.store.schema import State
+from rankd.v1 import rankd_pb2 as pb
 
 
 class Ledger:
-    """Names past the counts in the store's state belong to a batch that may yet be refused.
+    """The one writer of the graph. It keeps the names of all particles and neurons in memory.
 
+    Names past the counts in the store's state belong to a batch that may yet be refused.
     A removal of particles puts a new table in `particles`, and leaves the old one as it was.
     """
 
@@ -43,21 +45,22 @@ class Ledger:
                 stakes = with_stakes(stakes, change)
         self._stakes = stakes
 
-    def write(self, incoming: IncomingBatch) -> tuple[StoredReceipt, bool]:
-        """The batch's receipt, and whether it had one already.
-
-        While a batch removes particles, nothing else may use the store's numbers.
-        """
-        assert incoming.commit is not None
+    def write(self, incoming: IncomingBatch) -> pb.WriteResponse:
+        """While a batch removes particles, nothing else may use the store's numbers."""
         with self._lock:
             if receipt := self._store.receipt(incoming.commit.batch_id):
                 if receipt.digest != incoming.digest:
                     raise ConflictError(f"write {receipt.sequence} had this id and other content")
-                return receipt, True
+                reply = pb.WriteResponse(sequence=receipt.sequence, links=receipt.links)
+                reply.repeat, reply.removed_since = (
+                    True,
+                    self._store.state.removed >= reply.sequence,
+                )
+                return reply
             with self.transaction() as transaction:
-                receipt, stakes = self._record(incoming, transaction)
+                reply, stakes = self._record(incoming, transaction)
             self._stakes = stakes
-            return receipt, False
+            return reply
 
     def set_aside(self, size: int, stored: bool = False) -> None:
         """Keeps so many bytes of the shards' memory for vectors, unless the graph needs them.
@@ -96,16 +99,14 @@ class Ledger:
 
     def _record(
         self, incoming: IncomingBatch, transaction: Transaction
-    ) -> tuple[StoredReceipt, Array]:
-        """Gives the batch's receipt, and the stakes that it leaves."""
-        assert incoming.commit is not None
+    ) -> tuple[pb.WriteResponse, Array]:
+        """Gives the reply, and the stakes that the batch leaves."""
         sequence = transaction.state.after(transaction.state.sequence)
-        if incoming.removes_particles:
-            self._remove_particles(incoming, transaction, sequence)
+        removed = self._remove_particles(incoming, transaction, sequence)
         state, stakes, links = transaction.state, self._stakes, 0
         algorithm, members = incoming.algorithm(state.algorithm), state.members + incoming.members
         transaction.update(algorithm=algorithm, members=members)
-        particles, neurons = self._lists(incoming, state)
+        particles, neurons = self._numberings(incoming, state)
         changes: Iterable[Change] = self._numbered_changes(incoming, state, particles, neurons)
         if incoming.commit.only_missing:
             changes = self._missing(changes)
@@ -116,7 +117,7 @@ class Ledger:
                 links += len(change)
             transaction.add_change(sequence, change)
         if incoming.seeds is not None:
-            transaction.add_change(sequence, numbered_seeds(incoming.seed_changes(), particles))
+            transaction.add_change(sequence, numbered_seeds(incoming.seed_changes, particles))
         if unstaked := len(self.neurons) - len(stakes):  # the engine wants a stake for each
             last = np.array([len(self.neurons) - 1], np.uint32)
             change = Change(Kind.SET_STAKES, neurons=last, stakes=np.zeros(1, np.uint64))
@@ -126,29 +127,31 @@ class Ledger:
             _check_total(stakes)
         transaction.add_names("particles", self.particles)
         transaction.add_names("neurons", self.neurons)
-        receipt = StoredReceipt(sequence, incoming.commit.batch_id, incoming.digest, links)
         same = not links and len(self.particles) == state.particles and incoming.seeds is None
         if incoming.commit.only_missing and same:
-            return receipt._replace(sequence=state.sequence), stakes  # no write, so no new window
+            return pb.WriteResponse(sequence=state.sequence), stakes  # no write, so no new window
+        receipt = StoredReceipt(sequence, incoming.commit.batch_id, incoming.digest, links)
         transaction.add_receipt(receipt)
-        return receipt, stakes
+        return pb.WriteResponse(sequence=sequence, links=links, particles_removed=removed), stakes
 
     def _remove_particles(
         self, incoming: IncomingBatch, transaction: Transaction, sequence: int
-    ) -> None:
-        """Passes over names that are no particles, and if that is all, changes no number."""
+    ) -> int:
+        """Gives their count. Names that are no particles are passed over."""
+        if not incoming.unwanted:
+            return 0
         particles = Numbering("particles", self.particles, 0, _stale(incoming, transaction.state))
-        found = (particles.numbers(each.ids, create=False) for each in incoming.unwanted())
+        found = (particles.numbers(each.ids, create=False) for each in incoming.unwanted)
         if (removal := Removal(self.particles, found)).count:
             seeded = incoming.seeds is not None
             self.particles = removal.rewrite(self._store, transaction, sequence, seeded)
             transaction.add_names("particles", self.particles)
-            incoming.particles_removed = removal.count
+        return removal.count
 
     def _numbered_changes(
         self, incoming: IncomingBatch, state: State, particles: Numbering, neurons: Numbering
     ) -> Iterator[Change]:
-        for change in incoming.changes():
+        for change in incoming.changes:
             change = numbered(change, particles, neurons)
             self._check_room(incoming, state)
             yield change
@@ -158,14 +161,15 @@ class Ledger:
         log = runs(self._store.changes(0, state.sequence), state.links)
         return [missing(added, log) for added in net([*changes])]  # there is at most one
 
-    def _lists(self, incoming: IncomingBatch, state: State) -> tuple[Numbering, Numbering]:
+    def _numberings(self, incoming: IncomingBatch, state: State) -> tuple[Numbering, Numbering]:
+        """For the particles and the neurons, each with the names that the batch lists."""
         listed, stale = incoming.listed, _stale(incoming, state)
         self._check_room(incoming, state, **listed)  # a few bytes can list billions
         numberings = {
             "particles": Numbering("particles", self.particles, listed["particles"], stale),
             "neurons": Numbering("neurons", self.neurons, listed["neurons"]),
         }
-        for listing in incoming.listings():
+        for listing in incoming.listings:
             numberings[listing.kind].extend(listing.ids)
             self._check_room(incoming, state)
         return numberings["particles"], numberings["neurons"]
@@ -189,7 +193,6 @@ class Ledger:
 
 def _stale(incoming: IncomingBatch, state: State) -> str:
     """Why the batch may not give particles by the daemon's numbers, or nothing."""
-    assert incoming.commit is not None
     if incoming.commit.numbering == state.numbering:
         return ""
     return (

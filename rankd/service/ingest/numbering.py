@@ -13,7 +13,7 @@ from rankd.names.numbering import ABSENT, Names
 from rankd.names.strings import Strings
 from rankd.native.pipeline import parallel_map
 from rankd.service.changes import NO_SEEDS, Change, Kind
-from rankd.service.errors import NotFoundError, RenumberedError
+from rankd.service.errors import NotFoundError, PreconditionError
 from rankd.service.ingest.decode import IdColumn
 
 DECIMALS = 1 << 18  # names written out at a time
@@ -55,7 +55,7 @@ class Numbering:
                 )
             return self._list.take(ids.items)
         if self._stale:
-            raise RenumberedError(self._stale)
+            raise PreconditionError(self._stale)
         if highest >= len(self._names):
             raise NotFoundError(
                 f"number {highest} is not among the {len(self._names)} {self._kind}"

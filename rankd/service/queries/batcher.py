@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeAlias, TypeVar
 
 from rankd.base.errors import ConvergenceError, InputError
+from rankd.service.edge.stalls import CALLER, LOOK_SECONDS
 from rankd.service.errors import NotFoundError, StoppingError
-from rankd.service.windows.publisher import LOOK_SECONDS, Present
 
 GONE = "the caller has gone"
 
@@ -24,8 +24,8 @@ Gone: TypeAlias = Callable[[], list[int]]
 @dataclass(eq=False)
 class _Ticket(Generic[Request, Reply]):
     request: Request
-    present: Present
-    alone: bool = False
+    present: Callable[[], bool]  # whether its caller still waits
+    alone: bool = False  # it failed in a batch, and is tried again by itself
     reply: Future[Reply] = field(default_factory=Future)
 
 
@@ -36,26 +36,26 @@ class Batcher(Generic[Request, Reply]):
     """
 
     def __init__(self, run: Callable[[Take[Request], Gone], Sequence[Reply]], size: int) -> None:
-        self._run, self._size, self._news = run, size, threading.Condition()
+        self._run, self._size, self._changed = run, size, threading.Condition()
         self._waiting: list[_Ticket[Request, Reply]] = []
         self._busy = False
 
-    def answer(self, request: Request, present: Present) -> Reply:
-        ticket: _Ticket[Request, Reply] = _Ticket(request, present)
-        with self._news:
+    def answer(self, request: Request) -> Reply:
+        ticket: _Ticket[Request, Reply] = _Ticket(request, CALLER.get().is_present)
+        with self._changed:
             self._waiting.append(ticket)
         while self._must_lead(ticket):
             try:
                 self._lead(ticket)
             finally:
-                with self._news:
+                with self._changed:
                     self._busy = False
-                    self._news.notify_all()
+                    self._changed.notify_all()
         return ticket.reply.result()
 
     def _must_lead(self, ticket: _Ticket[Request, Reply]) -> bool:
         """Waits until the ticket is answered, or the next batch is for its caller to run."""
-        with self._news:
+        with self._changed:
             while not ticket.reply.done():
                 if not self._busy and self._waiting[0] is ticket:
                     self._busy = True
@@ -63,16 +63,16 @@ class Batcher(Generic[Request, Reply]):
                     return True
                 if ticket in self._waiting and not ticket.present():
                     self._waiting.remove(ticket)
-                    self._news.notify_all()
+                    self._changed.notify_all()
                     raise StoppingError(GONE)
-                self._news.wait(LOOK_SECONDS)
+                self._changed.wait(LOOK_SECONDS)
         return False
 
     def _lead(self, first: _Ticket[Request, Reply]) -> None:
         batch = [first]
 
         def take() -> list[Request]:
-            with self._news:
+            with self._changed:
                 mates = 0 if first.alone else self._size - 1
                 batch.extend(self._waiting[:mates])
                 del self._waiting[:mates]
@@ -95,7 +95,7 @@ class Batcher(Generic[Request, Reply]):
     def _fail(self, batch: list[_Ticket[Request, Reply]], error: Exception) -> None:
         """If one request may be to blame, each gets another try by itself."""
         if len(batch) > 1 and isinstance(error, InputError | ConvergenceError | NotFoundError):
-            with self._news:
+            with self._changed:
                 for ticket in batch:
                     ticket.alone = True
                 self._waiting[:0] = batch

@@ -16,13 +16,12 @@ from rankd.native import threads
 from rankd.rank.queries.answers import Pushed, pushed
 from rankd.rank.queries.out_links import OutLinks
 from rankd.rank.queries.query import Answer, Query
-from rankd.service.errors import NotFoundError, WindowError
+from rankd.service.errors import NotFoundError, PreconditionError
 from rankd.service.queries.batcher import Batcher, Gone, Take
 from rankd.service.queries.explain import add_entries
 from rankd.service.queries.requests import NearRequest
 from rankd.service.windows.driver import Driver
 from rankd.service.windows.published import Published
-from rankd.service.windows.publisher import Present
 from rankd.service.workers.shards import Shards, Worker
 from rankd.v1 import rankd_pb2 as pb
 
@@ -49,12 +48,12 @@ class NearQueries:
         self._building = threading.Lock()
         self._pushing = threading.Semaphore(PUSHES_A_CORE * threads.count())
 
-    def answer(self, request: NearRequest, limit: int, present: Present) -> pb.Near:
+    def answer(self, request: NearRequest, limit: int) -> pb.Near:
         at = request.first.at
         while True:  # the newest may be overtaken before it has its links
-            window = self._driver.at(at, present)
+            window = self._driver.at(at)
             if window.head.algorithm != Algorithm.PAGERANK:
-                raise WindowError(
+                raise PreconditionError(
                     "personalised queries are for PageRank, and this daemon has cyberrank"
                 )
             self._driver.windows.prepare_with(self._build)
@@ -68,9 +67,9 @@ class NearQueries:
         if isinstance(attempt.result, Answer):
             return _reply(attempt, attempt.result, 1)
         try:
-            reply = self._batcher.answer(attempt, present)
+            reply = self._batcher.answer(attempt)
         except ConvergenceError as error:
-            raise WindowError(f"the query did not converge: {error}") from None
+            raise PreconditionError(f"the query did not converge: {error}") from None
         _require_window(at, reply.window.number)
         return reply
 
@@ -80,6 +79,7 @@ class NearQueries:
             return self._links_of(window, self._shards.call_beside)
 
     def _links_of(self, window: Published, call: Callable[..., Any]) -> tuple[int, OutLinks | None]:
+        """The newest window's number and, if that is this one, its links by source."""
         if (found := self._driver.windows.out_links)[0] != window.number:
             found = call(Worker.out_links, window.number)
             if found[0] == window.number:
@@ -87,7 +87,9 @@ class NearQueries:
         return found
 
     def _sweep(self, take: Take[Attempt], gone: Gone) -> list[pb.Near]:
-        with self._shards.spare_time(gone) as call:
+        """A request that was pushed on an earlier window starts again on the newest."""
+        call = self._shards.call_in_turn
+        with self._shards.turns.preemptible():
             window = self._driver.windows.find(0)
             batch = [
                 old
@@ -97,7 +99,7 @@ class NearQueries:
             ]
             answers = {p: a.result for p, a in enumerate(batch) if isinstance(a.result, Answer)}
             left = {p: (a.query, a.result) for p, a in enumerate(batch) if p not in answers}
-            answers |= call(Worker.near, left)
+            answers |= call(Worker.near, left, own=(gone, self._shards.give_way))
         return [
             _reply(batch[place], answers[place], len(batch)) if place in answers else pb.Near()
             for place in range(len(batch))

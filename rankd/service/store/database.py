@@ -37,7 +37,7 @@ class StoredReceipt(NamedTuple):
 
 
 class Transaction:
-    """The rows and the state of one commit. It keeps the seal in step with the rows."""
+    """The rows and the state of one commit. It keeps the state's sum of checksums up to date."""
 
     def __init__(self, database: sqlite3.Connection, state: State) -> None:
         self._database, self.state, self._parts = database, state, 0
@@ -124,7 +124,7 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """When the block has ended, all of it is on disk, or with an exception, none."""
-        self._fold(FORCED_TIDY_BYTES)
+        self._checkpoint_wal(FORCED_TIDY_BYTES)
         with self._write_lock, schema.damage_named(self.path), self.disk_errors():
             if not self._witness:
                 self._witness = witness.Witness(self.path, self.state)
@@ -139,9 +139,9 @@ class Store:
         if self._witness:
             with suppress(OSError):
                 self._witness.sync()
-        self._fold(TIDY_BYTES)
+        self._checkpoint_wal(TIDY_BYTES)
 
-    def _fold(self, least: int) -> None:
+    def _checkpoint_wal(self, least: int) -> None:
         """Folds the write-ahead log in. If a reader or a full disk prevents it, nothing is lost."""
         if _size(f"{self.path}-wal") >= least:
             with self._write_lock, suppress(sqlite3.OperationalError):
@@ -232,7 +232,7 @@ class Store:
         with self._commit() as transaction:
             transaction.update(running=True)
             schema.stamp(self._writer)
-        self._fold(0)
+        self._checkpoint_wal(0)
 
     def _dismiss_witness(self) -> None:
         """After a clean stop, the file stands alone."""

@@ -82,7 +82,7 @@ def restore(backup: Path, folder: Path) -> None:
 
 
 def recover(folder: Path) -> tuple[schema.State, witness.Mark | None]:
-    """Has what is left of a store go on as a backup would. Gives it, and how far it had got."""
+    """Treats what is left of a store as a backup. Gives its state, and how far it had got."""
     if not (folder / STORE).is_file():
         raise StoreError(f"there is no store in {folder}: {schema.REMEDY}")
     with locked(folder) as path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from typing import IO
 
 import numpy as np
 
@@ -29,8 +30,8 @@ class IncomingVectors:
 
     ending = "commit"
 
-    def __init__(self, spool: Spool, stored: Space | None, find: Find) -> None:
-        self._spool, self._stored, self._find = spool, stored, find
+    def __init__(self, file: IO[bytes], stored: Space | None, find: Find) -> None:
+        self._spool, self._stored, self._find = Spool[Vectors](file), stored, find
         self._names: list[tuple[int, Strings]] = []  # of each piece in the spool, from which row
         self._numbers: list[Array] = []  # the same, once located
         self._to_remove: list[Strings] = []
@@ -68,7 +69,7 @@ class IncomingVectors:
         packed = Strings.of(list(names))
         _known(packed, self._rows, self._find)  # so that a long stream fails early
         rows = np.frombuffer(values, "<f4").reshape(len(names), -1)
-        self._spool.put(space.prepare(rows, "the vectors", self._rows))
+        self._spool.append(space.prepare(rows, "the vectors", self._rows))
         self._names.append((self._rows, packed))
         self._rows += len(names)
 

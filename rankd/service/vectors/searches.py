@@ -16,7 +16,6 @@ from rankd.service.queries.batcher import Batcher, Gone, Take
 from rankd.service.vectors.store import VectorStore
 from rankd.service.windows.driver import Driver
 from rankd.service.windows.published import Published
-from rankd.service.windows.publisher import Present
 from rankd.similar.space import Space
 from rankd.v1 import limits
 from rankd.v1 import rankd_pb2 as pb
@@ -56,10 +55,10 @@ class Searches:
         self._batcher = Batcher(self._search, limits.QUERIES)
         self._mean = 0, 0.0  # a window's number, and its mean value
 
-    def answer(self, request: pb.GetSimilarRequest, limit: int, present: Present) -> pb.Similar:
+    def answer(self, request: pb.GetSimilarRequest, limit: int) -> pb.Similar:
         count = _candidates(request, limit)
-        window = self._driver.at(request.at, present) if request.rank_weight else None
-        found = self._batcher.answer(Search(request, count), present)
+        window = self._driver.at(request.at) if request.rank_weight else None
+        found = self._batcher.answer(Search(request, count))
         if isinstance(found, RankdError):
             raise found
         columns = {"number": found.numbers, "score": found.scores}

@@ -5,12 +5,12 @@ import time
 from typing import Protocol
 
 from rankd.base.errors import ConvergenceError, InputError
-from rankd.service.errors import DiskError, StoppingError, WindowError
+from rankd.service.errors import DiskError, PreconditionError, StoppingError
 from rankd.service.ingest.ledger import Ledger
 from rankd.service.store.schema import State
 from rankd.service.windows.published import Published
-from rankd.service.windows.publisher import Present, Publisher, Windows
-from rankd.service.windows.ranker import parameters, parameters_of
+from rankd.service.windows.publisher import Publisher, Windows
+from rankd.service.windows.ranker import has_parameters
 from rankd.service.windows.schedule import Failure, Schedule
 from rankd.service.workers.shards import Shards, Worker
 from rankd.v1 import rankd_pb2 as pb
@@ -26,10 +26,10 @@ class Driver(Protocol):
     def trouble(self) -> str:
         """Why the ranks are not current, or nothing."""
 
-    def at(self, at: pb.At, present: Present) -> Published:
+    def at(self, at: pb.At) -> Published:
         """The window that a read asks for."""
 
-    def close(self, present: Present) -> Published:
+    def close(self) -> Published:
         """A window with every write so far."""
 
     def check_writable(self, what: str) -> None:
@@ -45,7 +45,7 @@ class TimerDriver:
         self._ledger = ledger
         self._publisher, self._shards, self._schedule = publisher, shards, schedule
         self._store, self._ranker = publisher.store, publisher.ranker
-        self.windows, self._news = publisher.windows, publisher.windows.news
+        self.windows, self._changed = publisher.windows, publisher.windows.changed
         if state := publisher.resume(self._store.state.window):
             self._make(state)
 
@@ -53,49 +53,51 @@ class TimerDriver:
         """Returns once stopped. A failure that escapes leaves the shards in doubt, and is fatal."""
         while self._await_due():
             try:
-                with self._shards.turns.claimed():  # which keeps removals of particles out
+                with self._shards.turns.exclusive():  # which keeps removals of particles out
                     self._ranker.use(self._ledger.particles)
                     self._make(self._store.state)
             except StoppingError:
                 return
 
     def trouble(self) -> str:
-        with self._news:
+        with self._changed:
             return self._schedule.trouble(time.monotonic())
 
-    def at(self, at: pb.At, present: Present) -> Published:
+    def at(self, at: pb.At) -> Published:
         def failed() -> bool:
             failure = self._schedule.failure
             return failure is not None and failure.sequence >= at.sequence
 
         windows = self.windows
-        while at.sequence and not windows.await_write(at.sequence, present, failed):
+        while at.sequence and not windows.await_write(at.sequence, failed):
             if cause := self.trouble():  # or else a later attempt has just succeeded
-                raise WindowError(cause)
+                raise PreconditionError(cause)
         if windows.outdated and not windows.newest:
             cause = self.trouble()
-            raise WindowError(f"window {windows.outdated} cannot be computed again, and {cause}")
+            raise PreconditionError(
+                f"window {windows.outdated} cannot be computed again, and {cause}"
+            )
         return windows.find(at.window)
 
-    def close(self, present: Present) -> Published:
+    def close(self) -> Published:
         def failed() -> bool:
             return self._schedule.finished >= attempt and self._schedule.failure is not None
 
         state = self._store.state
         if not self._covers(state):
-            with self._news:
+            with self._changed:
                 attempt = self._schedule.request()
-                self._news.notify_all()
-                self.windows.wait(lambda: self._covers(state) or failed(), present)
+                self._changed.notify_all()
+                self.windows.wait(lambda: self._covers(state) or failed())
                 if not self._covers(state):
-                    raise WindowError(self.trouble())
+                    raise PreconditionError(self.trouble())
         return self.windows.find(0)
 
     def check_writable(self, what: str) -> None:
         """The graph is the clients'."""
 
     def _await_due(self) -> bool:
-        with self._news:
+        with self._changed:
             while not self.windows.stopping:
                 state, now = self._store.state, time.monotonic()
                 changed = state.sequence > 0 and not self._covers(state)
@@ -103,7 +105,7 @@ class TimerDriver:
                     if not self._covers(state):
                         return True
                     self._schedule.end(None)
-                self._news.wait(min(self._schedule.pause(now), 3600))
+                self._changed.wait(min(self._schedule.pause(now), 3600))
         return False
 
     def _make(self, state: State) -> None:
@@ -113,23 +115,22 @@ class TimerDriver:
             log.error("window failed", extra={"sequence": state.sequence, "cause": str(error)})
             self._publisher.metrics.failed_windows.inc()
             failure = Failure(state.sequence, str(error), isinstance(error, DiskError))
-            with self._news:
+            with self._changed:
                 self._schedule.end(failure)
-                self._news.notify_all()
+                self._changed.notify_all()
             return
-        with self._news:  # first, so that whoever gets the window finds the daemon ready
+        with self._changed:  # first, so that whoever gets the window finds the daemon ready
             self._schedule.end(None)
         self._publisher.publish(published)
         try:
             self._ranker.compact_if_due(published)
         except DiskError as error:
             log.warning("compaction failed", extra={"cause": str(error)})
-        self._shards.call(Worker.rest)
+        self._shards.call(Worker.free_memory)
 
     def _covers(self, state: State) -> bool:
+        """Whether the newest window leaves nothing of this state to rank."""
         newest = self.windows.newest
         if newest is None or newest.head.sequence < state.sequence:
             return False
-        return newest.head.sequence > state.sequence or (
-            parameters_of(newest.record) == parameters(state)
-        )
+        return newest.head.sequence > state.sequence or has_parameters(newest.record, state)

@@ -13,7 +13,7 @@ from rankd.base.errors import InputError
 from rankd.merkle.host import HostTree
 from rankd.names.numbering import Names
 from rankd.rank import top_k
-from rankd.service.changes import NO_SEEDS, Change, Kind
+from rankd.service.changes import Change, Kind
 from rankd.service.errors import NotFoundError
 from rankd.service.sets import Sets
 from rankd.service.windows.host_graph import HostGraph
@@ -31,15 +31,15 @@ class Published:
         names: Names,
         names_tree: HostTree,
         stakes: Array,
-        degrees: Array | None = None,
-        seeds: Change = NO_SEEDS,
-        sets: Sets | None = None,
+        degrees: Array | None,
+        seeds: Change,
+        sets: Sets,
     ) -> None:
         self.record, self.head = record, record.head
         self.number, self.particles = record.head.number, record.head.particles
         self.names, self._names_tree = names, names_tree
         self.stakes, self.degrees = stakes, degrees  # by neuron; no degrees means link counts
-        self.seeds, self.sets = seeds, sets or {}
+        self.seeds, self.sets = seeds, sets
         # The root goes out first. The values reach the host a moment later.
         self.arrival: Future[tuple[Array, HostTree]] = Future()
         self._best = np.empty(0, np.uint32)

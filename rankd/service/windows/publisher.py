@@ -9,6 +9,7 @@ from contextlib import suppress
 from rankd.base.errors import BackendError
 from rankd.rank import methods
 from rankd.rank.queries.out_links import OutLinks
+from rankd.service.edge.stalls import CALLER, LOOK_SECONDS
 from rankd.service.errors import NotFoundError, StoppingError
 from rankd.service.metrics import Metrics
 from rankd.service.quota import Quota
@@ -21,9 +22,7 @@ from rankd.v1 import rankd_pb2 as pb
 
 log = logging.getLogger("rankd")
 
-LOOK_SECONDS = 0.25  # how soon a wait notices that its caller has gone
 PREPARING_SECONDS = 10  # after the last personalised query
-Present = Callable[[], bool]  # whether the caller still waits
 
 
 class Windows:
@@ -33,7 +32,7 @@ class Windows:
         self._store, self._keep = store, keep
         self._waiters = Quota(limits.WAITERS, "calls that wait for a window")
         self._recent: tuple[Published, ...] = ()
-        self.news = threading.Condition()  # of a window or a stop; a driver adds its own
+        self.changed = threading.Condition()  # by a window, a stop, or a driver's schedule
         self.stopping = False
         self.outdated = 0  # the window found at the start, if it cannot be computed again
         self._preparation: tuple[Callable[[Published], object], float] | None = None  # and until
@@ -50,24 +49,24 @@ class Windows:
         return prepare if time.monotonic() < end else None
 
     def add(self, published: Published) -> None:
-        with self.news:
+        with self.changed:
             self._recent = (*self._recent, published)[-self._keep :]
             if self.out_links[0] != published.number:
                 self.out_links = 0, None
-            self.news.notify_all()
+            self.changed.notify_all()
 
     def clear(self) -> None:
-        with self.news:
+        with self.changed:
             self._recent = ()
 
     def stop(self) -> None:
-        with self.news:
+        with self.changed:
             self.stopping = True
-            self.news.notify_all()
+            self.changed.notify_all()
 
     def await_stop(self) -> None:
-        with self.news:
-            self.news.wait_for(lambda: self.stopping)
+        with self.changed:
+            self.changed.wait_for(lambda: self.stopping)
 
     @property
     def newest(self) -> Published | None:
@@ -99,20 +98,20 @@ class Windows:
         lost = ", or it was lost in a restore" if number <= self._store.state.floor else ""
         raise NotFoundError(f"there is no window {number}{lost}")
 
-    def following(self, after: int | None, present: Present) -> Iterator[pb.Window]:
+    def following(self, after: int | None) -> Iterator[pb.Window]:
         """Each subscriber reads the store at its own pace, so nothing queues up for a slow one."""
         if after:
             self.record(after)
         last = max(self._newest_number() - 1, 0) if after is None else after
         while True:
-            with self.news:
+            with self.changed:
                 while self._newest_number() <= last:
-                    self._pause(present)
+                    self._pause()
             for record in self._store.windows(last, self._newest_number()):
                 yield record
                 last = record.head.number
 
-    def await_write(self, sequence: int, present: Present, failed: Callable[[], bool]) -> bool:
+    def await_write(self, sequence: int, failed: Callable[[], bool]) -> bool:
         """Waits for a window that includes this write. False if the attempt at one has `failed`."""
 
         def included() -> bool:
@@ -121,23 +120,23 @@ class Windows:
         if not self._store.has_write(sequence):
             raise NotFoundError(f"there is no write {sequence}, or it was lost in a restore")
         if not included():
-            self.wait(lambda: included() or failed(), present)
+            self.wait(lambda: included() or failed())
         return included()
 
-    def wait(self, done: Callable[[], bool], present: Present) -> None:
-        with self.news, self._waiters.taken():
+    def wait(self, done: Callable[[], bool]) -> None:
+        with self.changed, self._waiters.taken():
             while not done():
-                self._pause(present)
+                self._pause()
 
     def _newest_number(self) -> int:
         return newest.number if (newest := self.newest) else self.outdated
 
-    def _pause(self, present: Present) -> None:
+    def _pause(self) -> None:
         if self.stopping:
             raise StoppingError
-        if not present():
+        if not CALLER.get().is_present():
             raise StoppingError("the caller has gone")
-        self.news.wait(LOOK_SECONDS)
+        self.changed.wait(LOOK_SECONDS)
 
 
 class Publisher:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -36,40 +35,29 @@ SLACK, SLACK_BYTES = 1.4, 64 << 10  # the log is compacted when this far above i
 Note = Callable[[Transaction, pb.Window], None]  # stores more, together with a window's record
 
 
-class Parameters(NamedTuple):
-    """What a root means."""
-
-    algorithm: str
-    damping: float
-    tolerance: float
-    solver: str
-
-    def settings(self, limit: int) -> Settings:
-        return Settings(self.damping, self.tolerance, max_iterations=limit, solver=self.solver)
-
-
-def parameters(state: State) -> Parameters:
+def settings_of(state: State) -> Settings:
+    """Those for the store's next window."""
     tolerance = state.tolerance or methods.default_tolerance(state.algorithm)
-    return Parameters(state.algorithm or Algorithm.PAGERANK, state.damping, tolerance, state.solver)
+    return Settings(state.damping, tolerance, solver=state.solver)
 
 
-def parameters_of(record: pb.Window) -> Parameters:
-    return Parameters(record.head.algorithm, record.damping, record.tolerance, record.asked_solver)
+def recorded_settings(record: pb.Window, max_iterations: int | None = None) -> Settings:
+    return Settings(record.damping, record.tolerance, None, max_iterations, record.asked_solver)
+
+
+def has_parameters(record: pb.Window, state: State) -> bool:
+    """Whether a window was ranked as the store's next one would be."""
+    same_algorithm = record.head.algorithm == (state.algorithm or Algorithm.PAGERANK)
+    return same_algorithm and recorded_settings(record) == settings_of(state)
 
 
 class Ranker:
-    """One thread at a time."""
+    """Plays the store's log to the shards, and ranks. One thread uses it at a time."""
 
     def __init__(
-        self,
-        store: Store,
-        shards: Shards,
-        names: Names,
-        max_iterations: int | None,
-        neurons: Names | None = None,
+        self, store: Store, shards: Shards, names: Names, neurons: Names, max_iterations: int | None
     ) -> None:
-        self._store, self._shards, self._names = store, shards, names
-        self._neuron_names = neurons  # None: their numbers
+        self._store, self._shards, self._names, self._neuron_names = store, shards, names, neurons
         self._limit = max_iterations or MAX_ITERATIONS
         self._outdated: pb.Window | None = None  # the last window, if its method is gone
         self._start()
@@ -98,7 +86,7 @@ class Ranker:
 
     def resume(self, record: pb.Window) -> Published:
         """A published window, computed again. Its roots prove the store and the replay."""
-        head, settings = record.head, parameters_of(record).settings(record.max_iterations)
+        head, settings = record.head, recorded_settings(record, record.max_iterations)
         self._catch_up(head.algorithm, head.particles, head.sequence)
         window, names_tree = self._ranked(settings, head.particles)
         again = _stated(window)
@@ -122,13 +110,12 @@ class Ranker:
     def rank(self, state: State, note: Note | None = None) -> Published:
         """The window over all that `state` includes, durable but not yet announced."""
         frozen_at, start = time.time(), time.perf_counter()
-        wanted = parameters(state)
-        self._catch_up(wanted.algorithm, state.particles, state.sequence)
-        window, names_tree = self._ranked(wanted.settings(self._limit), state.particles)
-        record = _record(window, state, {"total": time.perf_counter() - start})
+        settings = replace(settings_of(state), max_iterations=self._limit)
+        self._catch_up(state.algorithm or Algorithm.PAGERANK, state.particles, state.sequence)
+        window, names_tree = self._ranked(settings, state.particles)
+        record = _record(window, state, settings, {"total": time.perf_counter() - start})
         record.MergeFrom(_stated(window))
         record.head.names_root, record.frozen_at = names_tree.root, frozen_at
-        record.max_iterations = self._limit
         if self._outdated:
             self._succeed(self._outdated, record)
         with self._store.transaction() as transaction:
@@ -238,12 +225,13 @@ def _stated(window: Window) -> pb.Window:
     return pb.Window(**{key: getattr(window.statement, key) for key in keys})
 
 
-def _record(window: Window, state: State, seconds: dict[str, float]) -> pb.Window:
-    algorithm, damping, tolerance, solver = parameters(state)
+def _record(
+    window: Window, state: State, settings: Settings, seconds: dict[str, float]
+) -> pb.Window:
     head = pb.Head(
         number=state.after(state.window),
         sequence=state.sequence,
-        algorithm=algorithm,
+        algorithm=window.algorithm,
         particles=window.particles,
         root=window.root,
         store=state.store,
@@ -254,11 +242,12 @@ def _record(window: Window, state: State, seconds: dict[str, float]) -> pb.Windo
         subtree_roots=window.subtree_roots,
         links=window.links,
         neurons=state.neurons,
-        damping=damping,
-        tolerance=tolerance,
+        damping=settings.damping,
+        tolerance=settings.tolerance,
+        max_iterations=settings.max_iterations,
         method=window.method,
         solver=window.solver,
-        asked_solver=solver,
+        asked_solver=settings.solver,
         iterations=window.iterations,
         products=window.products,
         error_bound=window.bound,

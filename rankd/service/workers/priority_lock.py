@@ -13,7 +13,7 @@ class FairLock:
     """Goes to the thread that has waited longest. A plain lock favours its last holder."""
 
     def __init__(self) -> None:
-        self._news = threading.Condition()
+        self._changed = threading.Condition()
         self._queue: deque[int] = deque()  # the holder first
 
     @property
@@ -21,15 +21,15 @@ class FairLock:
         return len(self._queue) > 1
 
     def __enter__(self) -> None:
-        with self._news:
+        with self._changed:
             self._queue.append(me := threading.get_ident())
-            self._news.notify_all()
-            self._news.wait_for(lambda: self._queue[0] == me)
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._queue[0] == me)
 
     def __exit__(self, *_: object) -> None:
-        with self._news:
+        with self._changed:
             self._queue.popleft()
-            self._news.notify_all()
+            self._changed.notify_all()
 
     @contextmanager
     def released(self) -> Iterator[None]:
@@ -41,37 +41,41 @@ class FairLock:
 
     def leave_to_others(self, end: float) -> None:
         """Waits until that time, unless nobody uses the lock."""
-        with self._news:
+        with self._changed:
             while self._queue and end > monotonic():
-                self._news.wait_for(lambda: not self._queue, end - monotonic())
-                self._news.wait_for(lambda: self._queue, min(LINGER_SECONDS, end - monotonic()))
+                self._changed.wait_for(lambda: not self._queue, end - monotonic())
+                self._changed.wait_for(lambda: self._queue, min(LINGER_SECONDS, end - monotonic()))
 
 
 class PriorityLock:
-    """Shares the shards between windows and calls, and the queries that use their spare time."""
+    """Shares the shards between windows, single calls, and sweeps, which give way to both.
+
+    A window is many calls, and no sweep may go on between them. So there are two locks.
+    """
 
     def __init__(self) -> None:
-        self.turn = FairLock()  # for one call, or one step of a query
-        self._floor = FairLock()  # for a whole window, or for queries
+        self.turn = FairLock()  # held for one call, or one step of a sweep
+        self._job = FairLock()  # held for a whole window, or while sweeps run
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """No spare turn starts or goes on in the block. At its end, they get as long as it took."""
-        with self._floor:
+    def exclusive(self) -> Iterator[None]:
+        """No sweep starts or goes on in the block. At its end, sweeps get as long as it took."""
+        with self._job:
             start = monotonic()
             yield
             end = monotonic()
-        self._floor.leave_to_others(end + (end - start))
+        self._job.leave_to_others(end + (end - start))
 
     @contextmanager
-    def spare(self) -> Iterator[None]:
+    def preemptible(self) -> Iterator[None]:
         """For a thread that calls `give_way` often."""
-        with self._floor, self.turn:
+        with self._job, self.turn:
             yield
 
     def give_way(self) -> None:
-        if self._floor.wanted:
-            with self.turn.released(), self._floor.released():
+        """Lets any thread that waits go first."""
+        if self._job.wanted:
+            with self.turn.released(), self._job.released():
                 pass
         elif self.turn.wanted:
             with self.turn.released():

@@ -1,7 +1,7 @@
 """The leader's hold on the shards: it names a call, and every shard makes it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from rankd.base import memory
@@ -91,7 +91,7 @@ class Worker:
         )
         return ranked.on_host()
 
-    def out_links(self, number: int, *_: object) -> tuple[int, OutLinks | None]:
+    def out_links(self, number: int) -> tuple[int, OutLinks | None]:
         """The number of the published window and, if that is `number`, its links for pushes."""
         assert self._kept is not None
         kept, csr, owned = self._kept
@@ -109,7 +109,7 @@ class Worker:
         assert matrix is not None
         return answers.finish(matrix, left, progress, dropped)
 
-    def rest(self) -> None:
+    def free_memory(self) -> None:
         memory.give_back()
 
     def graph(self, number: int) -> HostGraph | None:
@@ -152,7 +152,7 @@ class Shards:
     def call(self, method: Callable[..., Any], *arguments: Any, own: tuple[Any, ...] = ()) -> Any:
         """Has every shard run what `Worker.run` takes. The leader also passes `own`."""
         with self.turns.turn:
-            return self._run(method, arguments, own)
+            return self.call_in_turn(method, *arguments, own=own)
 
     def call_beside(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """For methods that leave the engine alone, so that a lone shard need not wait its turn."""
@@ -160,11 +160,22 @@ class Shards:
             return self._own.run(method, *arguments)
         return self.call(method, *arguments)
 
-    @contextmanager
-    def spare_time(self, gone: Callable[[], list[int]]) -> Iterator[Callable[..., Any]]:
-        """Waits for the shards to be idle, and gives a `call` for methods that can give way."""
-        with self.turns.spare():
-            yield lambda method, *arguments: self._run(method, arguments, (gone, self._give_way))
+    def call_in_turn(
+        self, method: Callable[..., Any], *arguments: Any, own: tuple[Any, ...] = ()
+    ) -> Any:
+        """The same as `call`, for a thread that has the turn already."""
+        self._send((method, *arguments))
+        try:
+            return self._own.run(method, *arguments, *own)
+        except BaseException as error:
+            if self._cluster.shards > 1 and not isinstance(error, COMMON_ERRORS):
+                self.fail(error)
+            raise
+
+    def give_way(self) -> None:
+        """Within a sweep. The other shards follow meanwhile, until the empty command ends that."""
+        self.turns.give_way()
+        self._send(())
 
     def apply(self, change: Change) -> None:
         ends = change.sources, change.targets
@@ -201,22 +212,6 @@ class Shards:
                 raise self._failure
             self._send(())
             self._dismissed = True
-
-    def _run(
-        self, method: Callable[..., Any], arguments: tuple[Any, ...], own: tuple[Any, ...]
-    ) -> Any:
-        self._send((method, *arguments))
-        try:
-            return self._own.run(method, *arguments, *own)
-        except BaseException as error:
-            if self._cluster.shards > 1 and not isinstance(error, COMMON_ERRORS):
-                self.fail(error)
-            raise
-
-    def _give_way(self) -> None:
-        """The other shards follow meanwhile, until the empty command sends them back."""
-        self.turns.give_way()
-        self._send(())
 
     def _send(self, command: tuple[Any, ...]) -> None:
         if self._dismissed or self._failure:

@@ -44,21 +44,21 @@ class Calls:
     def __init__(self):
         self.places, self.messages = Quota(2, "places"), 0
 
-    def Write(self, messages, present):
+    def Write(self, messages):
         with self.places.taken():
             for _ in messages:
                 self.messages += 1
         return pb.WriteResponse()
 
-    def Backup(self, request, present):
+    def Backup(self, request):
         with self.places.taken():
             yield from [pb.BackupPiece(data=PIECE)] * 20
 
-    def Subscribe(self, request, present):
+    def Subscribe(self, request):
         for number in range(request.after + 1, 21):
             yield pb.Window(head={"number": number}, subtree_roots=PIECE)
 
-    def GetWindow(self, request, present):
+    def GetWindow(self, request):
         return pb.Window(subtree_roots=PIECE)
 
     def __getattr__(self, name):
@@ -87,7 +87,7 @@ def port():
 
 
 def waiting(server):
-    return sum(line._since is not None for line in server._lines.open.copy())
+    return sum(line._since is not None for line in server._watch.callers.copy())
 
 
 def causes(caplog):
@@ -161,8 +161,8 @@ def test_slow_streams_take_as_long_as_they_like_while_there_is_room(port, clock,
 def test_every_wait_has_a_deadline(port, clock, caplog):
     calls = [stall(port, method) for method in ("Write", "Backup", "GetWindow")]
     calls += [port.open(path)[0] for path in (PATH + "GetStatus", WATCH, REFLECTION)]
-    until(lambda: len(port.server._lines.open) == len(calls))
-    pass_time(clock, stalls.DEADLINE_SECONDS, lambda: not port.server._lines.open)
+    until(lambda: len(port.server._watch.callers) == len(calls))
+    pass_time(clock, stalls.DEADLINE_SECONDS, lambda: not port.server._watch.callers)
     assert causes(caplog) == ["it kept the daemon waiting for 300 s"] * len(calls)
     until(lambda: port.calls.places.used == 0)
 
@@ -196,13 +196,13 @@ def test_a_watcher_that_takes_no_data_holds_up_no_probe_and_no_other_watcher(por
         deaf = channel.unary_stream(WATCH)(b"")
         watch = health_pb2_grpc.HealthStub(port.channel).Watch(health_pb2.HealthCheckRequest())
         assert next(watch).status == SERVING
-        until(lambda: waiting(port.server) == 1 and len(port.server._lines.open) == 2)
+        until(lambda: waiting(port.server) == 1 and len(port.server._watch.callers) == 2)
         for status in NOT_SERVING, SERVING:
             port.server.show_ready(status == SERVING)
             assert health(port.channel) == next(watch).status == status
         until(lambda: waiting(port.server) == 1)
         clock.now += 2 * stalls.DEADLINE_SECONDS
-        until(lambda: len(port.server._lines.open) == 1)
+        until(lambda: len(port.server._watch.callers) == 1)
         assert (len(causes(caplog)), watch.done()) == (1, False)
         deaf.cancel()
 
@@ -228,14 +228,14 @@ def http_clients(count, request):
 def test_http_clients_that_drip_hold_up_no_probe_and_all_go_in_time(clock, caplog):
     with http_clients(140, b"GET /readyz HTTP/1.0\r\nX: ") as (server, clients):
         assert get(f"http://{server.address}/readyz") == (200, "ready")
-        until(lambda: len(server._lines.open) == 140)
+        until(lambda: len(server._watch.callers) == 140)
         clock.now += web.REQUEST_SECONDS * 0.6
         for client in clients:
             with suppress(ConnectionError):
                 client.send(b"x")
-        until(lambda: len(server._lines.open) == stalls.CROWD)
+        until(lambda: len(server._watch.callers) == stalls.CROWD)
         clock.now += web.REQUEST_SECONDS * 0.6
-        until(lambda: not server._lines.open)
+        until(lambda: not server._watch.callers)
         assert len(causes(caplog)) == 140
 
 
@@ -246,5 +246,5 @@ def test_an_http_client_may_read_slowly_but_must_read(clock, caplog):
             while data := reply.read(8 << 20):
                 size, clock.now = size + len(data), clock.now + 2 * web.REQUEST_SECONDS
         assert (size > 32 << 20, causes(caplog)) == (True, [])
-        pass_time(clock, stalls.DEADLINE_SECONDS, lambda: not server._lines.open)
+        pass_time(clock, stalls.DEADLINE_SECONDS, lambda: not server._watch.callers)
         assert causes(caplog) == ["it kept the daemon waiting for 300 s"]

@@ -4,6 +4,7 @@ import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import Context
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 
 from rankd import Engine, InputError, Settings
 from rankd.client import Batch
+from rankd.service.edge.stalls import CALLER, Caller
 from rankd.service.errors import StoppingError
 from rankd.service.queries.batcher import Batcher
 from rankd.service.windows.publisher import Windows
@@ -88,6 +90,7 @@ def a_loop(data, shards):
     with Daemon(data, *endless, *HTTP, "--shards", shards, patience=0) as daemon:
         daemon.client.write(batch.add_links(ring, ring[1:] + ring[:1]))
         daemon.client.close_window()
+        daemon.client.near(["a", "b"])  # or later queries would all wait for links and kernels
         request = pb.GetNearRequest(seeds=[{"particle": "0"}]).SerializeToString()
         call = daemon.client.connection.channel.unary_unary("/rankd.v1.Rankd/GetNear")
         yield daemon, lambda: call.future(request)
@@ -150,14 +153,16 @@ def test_a_request_that_fails_its_batch_fails_alone():
             raise InputError("three")
         return [-request for request in batch]
 
+    def ask(request, is_present):
+        CALLER.set(Caller(None, dict, is_present))
+        return batcher.answer(request)
+
     batcher, waiting = Batcher(run, 8), set()
     with ThreadPoolExecutor(6) as pool:
-        futures = [
-            pool.submit(batcher.answer, n, lambda n=n: waiting.add(n) or True) for n in range(6)
-        ]
+        futures = [pool.submit(ask, n, lambda n=n: waiting.add(n) or True) for n in range(6)]
         until(lambda: len(waiting) == 5)
         with pytest.raises(StoppingError, match="the caller has gone"):
-            batcher.answer(6, lambda: False)
+            Context().run(ask, 6, lambda: False)
         gate.set()
     assert str(futures.pop(3).exception()) == "three"
     assert [future.result() for future in futures] == [0, -1, -2, -4, -5]
@@ -168,7 +173,7 @@ def test_a_spare_turn_stays_paused_between_the_calls_of_a_claim():
     turns, events, done = PriorityLock(), [], threading.Event()
 
     def query():
-        with turns.spare():
+        with turns.preemptible():
             while not done.is_set():
                 events.append("step")
                 turns.give_way()
@@ -176,7 +181,7 @@ def test_a_spare_turn_stays_paused_between_the_calls_of_a_claim():
     with ThreadPoolExecutor(1) as pool:
         pool.submit(query)
         until(lambda: events)
-        with turns.claimed():
+        with turns.exclusive():
             for _ in range(50):
                 with turns.turn:
                     events.append("call")
@@ -207,21 +212,21 @@ def test_queries_get_as_long_as_the_window_before_them_took(monkeypatch):
 
     def windows():
         for _ in range(2):
-            with turns.claimed():
-                until(lambda: turns._floor.wanted)
+            with turns.exclusive():
+                until(lambda: turns._job.wanted)
                 now[0] += 1 / 16
                 steps.append("window")
         done.set()
 
     def query():
-        with turns.spare():
+        with turns.preemptible():
             while not done.is_set():
                 steps.append("step")
                 turns.give_way()
 
     with ThreadPoolExecutor(2) as pool:
         pool.submit(windows)
-        until(lambda: turns._floor._queue)
+        until(lambda: turns._job._queue)
         pool.submit(query)
         for count in 1, 2:
             until(lambda count=count: steps.count("window") >= count)

@@ -10,7 +10,7 @@ from rankd.base.errors import InputError
 from rankd.service.config import Config
 from rankd.service.edge.api import Api
 from rankd.service.edge.web import Response, json_page
-from rankd.service.errors import NotFoundError, ServiceError, WindowError
+from rankd.service.errors import NotFoundError, PreconditionError, ServiceError
 from rankd.service.store.database import Store
 from rankd.v1 import answers, limits
 from rankd.v1 import rankd_pb2 as pb
@@ -32,7 +32,7 @@ class Documents:
     audit: Callable[[], Document] | None  # of a followed chain, as `rankd audit --json`
 
     def status(self) -> Response:
-        status = self.api.GetStatus(pb.GetStatusRequest(), _present)
+        status = self.api.GetStatus(pb.GetStatusRequest())
         newest = status.window.number
         records = self.store.windows(max(newest - WINDOWS, 0), newest)
         windows = [answers.Window.read(record) for record in records]
@@ -59,7 +59,7 @@ class Documents:
             return json_page({"error": str(error)}, HTTPStatus.BAD_REQUEST)
         except NotFoundError as error:
             return json_page({"error": str(error)}, HTTPStatus.NOT_FOUND)
-        except WindowError as error:  # not a 503, for which the page would ask again
+        except PreconditionError as error:  # not a 503, for which the page would ask again
             return json_page({"error": str(error)}, HTTPStatus.CONFLICT)
         except ServiceError as error:
             return json_page({"error": str(error)}, HTTPStatus.SERVICE_UNAVAILABLE)
@@ -68,11 +68,11 @@ class Documents:
         links = partial(pb.GetLinksRequest, particle=text, **page)
         match kind:
             case "top":
-                return _list(self.api.GetTop(pb.GetTopRequest(**page), _present))
+                return _list(self.api.GetTop(pb.GetTopRequest(**page)))
             case "found":
-                return _list(self.api.FindNames(pb.FindNamesRequest(text=text, **page), _present))
+                return _list(self.api.FindNames(pb.FindNamesRequest(text=text, **page)))
             case "links" | "backlinks":
-                return _list(self.api.GetLinks(links(backlinks=kind == "backlinks"), _present))
+                return _list(self.api.GetLinks(links(backlinks=kind == "backlinks")))
             case "particle":
                 return self._particle(text, pb.At())
             case "inflow":
@@ -83,13 +83,13 @@ class Documents:
 
     def _particle(self, name: str, at: pb.At) -> Document:
         wanted = pb.GetValuesRequest(at=at, particles=[name], proofs=True)
-        page = answers.Page.read(self.api.GetValues(wanted, _present))
+        page = answers.Page.read(self.api.GetValues(wanted))
         head = page.window
         roots = {"root": head.root.hex(), "names_root": head.names_root.hex()}
         return {"window": head.number, "proof": page.entries[0].document(head.number), **roots}
 
     def _inflow(self, request: pb.ExplainRequest) -> Document:
-        reply = self.api.Explain(request, _present)
+        reply = self.api.Explain(request)
         proof = self._particle(request.particle, pb.At(window=reply.window.number))["proof"]
         return _list(reply) | {"inflow": reply.inflow, "value": proof["value"]}
 
@@ -97,7 +97,7 @@ class Documents:
         """A query has no offset and no total, so one more row tells whether the list goes on."""
         request = pb.GetNearRequest(seeds=[pb.Seed(particle=name)])
         request.limit = min(offset + limit + 1, limits.PAGE)
-        near = answers.Near.read(self.api.GetNear(request, _present))
+        near = answers.Near.read(self.api.GetNear(request))
         rows = [entry.row() for entry in near.entries[offset:]]
         return {"window": near.window.number, "rows": rows[:limit], "more": len(rows) > limit}
 
@@ -125,7 +125,3 @@ def _count(text: str) -> int:
     if not (text.isascii() and text.isdecimal() and len(text) < 10):
         raise InputError("an offset or a limit is a whole number of up to 9 digits")
     return int(text)
-
-
-def _present() -> bool:
-    return True
