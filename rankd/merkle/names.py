@@ -1,6 +1,6 @@
 """The tree over the particles' names, which only ever grows.
 
-Names are hashed sixteen side by side, as the values are: ten times as fast as hashlib, and
+Names are hashed many side by side, as the values are: ten times as fast as hashlib, and
 without holding up the threads that serve reads.
 """
 
@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from rankd.backend.constants import GROUP_HEIGHT
 from rankd.backend.cpu.backend import CpuBackend
-from rankd.backend.cpu.merkle import LANES, START, absorb, byte_swapped, hash_subtrees
+from rankd.backend.cpu.merkle import START, byte_swapped, hash_subtrees
+from rankd.backend.cpu.sha256 import LANES, absorb
 from rankd.base.arrays import Array
 from rankd.merkle.host import GROUP, HostTree
 from rankd.names.strings import Arrow
@@ -73,9 +74,8 @@ class NamesTree:
         return HostTree(self._levels.hashes, self._leaves, count)
 
     def _groups(self, start: int, stop: int) -> Array:
-        leaves = np.empty((stop - start, 8), np.uint32)
+        leaves = name_leaves(*self._packed(start, stop))
         groups = np.empty((len(leaves) // GROUP, 8), np.uint32)
-        _hash_names(*self._packed(start, stop), leaves)
         hash_subtrees(0, len(groups), leaves, GROUP_HEIGHT, groups)
         return groups
 
@@ -92,23 +92,30 @@ def packed_text(names: Arrow) -> tuple[Array, Array]:
     return np.frombuffer(text or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
+def name_leaves(text: Array, offsets: Array) -> Array:
+    """The SHA-256 of each name, as a row of eight words."""
+    leaves = np.empty((len(offsets) - 1, 8), np.uint32)
+    _hash_names(text, offsets, leaves)
+    return leaves
+
+
 @kernel
 def _hash_names(text: Array, offsets: Array, leaves: Array) -> None:
-    """SHA-256 of a multiple of LANES names. A lane's hash is taken after its own last block."""
+    """A lane's hash is taken after its own last block."""
     words = np.empty((24, LANES), np.uint32)
     for first in range(0, len(leaves), LANES):
-        longest = 0
-        for lane in range(LANES):
+        longest, lanes = 0, min(LANES, len(leaves) - first)
+        for lane in range(lanes):
             longest = max(longest, offsets[first + lane + 1] - offsets[first + lane])
         for word in range(8):
             words[word] = START[word]
         for done in range(0, longest + 9, 64):
             words[8:] = 0
-            for lane in range(LANES):
+            for lane in range(lanes):
                 start = offsets[first + lane]
                 _fill(words, lane, text, start, offsets[first + lane + 1] - start, done)
             absorb(words)
-            for lane in range(LANES):
+            for lane in range(lanes):
                 if done < offsets[first + lane + 1] - offsets[first + lane] + 9:
                     for word in range(8):
                         leaves[first + lane, word] = words[word, lane]

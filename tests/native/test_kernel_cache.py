@@ -9,7 +9,7 @@ import pytest
 from numba.extending import is_jitted
 
 import rankd
-from rankd.backend.cpu import merkle, steps
+from rankd.backend.cpu import merkle, sha256, steps
 from rankd.native.fingerprint import fingerprint
 from tests.support.commands import ROOT, run
 
@@ -108,8 +108,8 @@ def test_a_kernel_runs_though_it_cannot_be_saved(install, tmp_path):
     ("kernel", "owner", "name", "value"),
     [
         (steps.pagerank, steps, "RUN", 7),
-        (merkle.hash_subtrees, merkle, "INITIAL", (0,) * 8),
-        (merkle.hash_subtrees, merkle.Word, "rotate", lambda word, bits: word),
+        (merkle.hash_subtrees, sha256, "INITIAL", (0,) * 8),
+        (merkle.hash_subtrees, sha256.Word, "__xor__", lambda word, bits: word),
     ],
 )
 def test_real_kernels_depend_on_what_they_reach(monkeypatch, kernel, owner, name, value):
