@@ -30,7 +30,8 @@ def kernel(function: Any = None, /, *, allocates: bool = True, brief: bool = Fal
     """
     if function is None:
         return partial(kernel, allocates=allocates, brief=brief)
-    compiled = numba.njit(nogil=not brief, error_model="numpy", _nrt=allocates)(function)
+    options = {"nogil": not brief, "_nrt": allocates, "no_cfunc_wrapper": True}
+    compiled = numba.njit(error_model="numpy", **options)(function)
     if is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
         try:
             compiled._cache = KernelCache(compiled)

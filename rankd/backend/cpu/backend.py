@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LOOPS = vars(loops) | vars(vectors)
 HASH_COST = 32  # a hash takes about as long as this many items of a plain loop
+COSTS = {"locate": 64}  # the same for an item of these loops
 
 
 class CpuBackend(Backend):
@@ -67,7 +68,8 @@ class CpuBackend(Backend):
         """Every operation is done when it returns."""
 
     def _each(self, kernel: str, count: int, *arguments: Any) -> None:
-        threads.over(LOOPS[kernel], threads.spans(count, threads.pieces(count)), *arguments)
+        spans = threads.spans(count, threads.pieces(count * COSTS.get(kernel, 1)))
+        threads.over(LOOPS[kernel], spans, *arguments)
 
     def sort(self, keys: Array) -> None:
         sorting.sort(keys)

@@ -180,6 +180,7 @@ def whole_ranks(start: int, stop: int, ranks: F64, slots: U32, scale: float, val
     """`take` of the ranks, scaled and truncated."""
     last = u64(len(ranks) - 1)
     for k in range(u64(start), u64(stop)):
+        prefetch(ranks, min(u64(slots[min(k + AHEAD, u64(stop - 1))]), last))
         values[k] = u64(ranks[min(u64(slots[k]), last)] * scale)
 
 

@@ -16,11 +16,12 @@ from rankd.backend.cycle import Cycle, CycleState
 from rankd.backend.interface import BatchState, Matrix, PageRankState, RowBlock, Totals
 from rankd.base.arrays import Array
 from rankd.native import threads
-from rankd.native.jit import AHEAD, kernel
+from rankd.native.jit import AHEAD, kernel, prefetch
 
 ONE = u64(1)
 DENSE = 4  # links a value, from which widening an f32 vector beats widening each term
 ROW_COST = 4  # finishing a row takes about as long as this many terms
+ROWS_AHEAD = u64(32)  # rows of one length lie too far apart for the CPU to fetch them unasked
 
 
 class CpuMatrix(Matrix):
@@ -93,6 +94,7 @@ def _added(parts: Sequence[Sequence[Array]]) -> Totals:
 @kernel
 def _measure_rows(start: int, stop: int, offsets: Array, order: Array, lengths: Array) -> None:
     for i in range(u64(start), u64(stop)):
+        prefetch(offsets, order[min(i + ROWS_AHEAD + ROWS_AHEAD, u64(stop - 1))])
         lengths[i] = offsets[u64(order[i]) + ONE] - offsets[order[i]]
 
 
@@ -124,6 +126,8 @@ def _copy_rows(
     arranged: Array,
 ) -> None:
     for i in range(u64(start), u64(stop)):
+        prefetch(offsets, order[min(i + ROWS_AHEAD + ROWS_AHEAD, u64(stop - 1))])
+        prefetch(items, offsets[order[min(i + ROWS_AHEAD, u64(stop - 1))]])
         source, target = u64(offsets[order[i]]), starts[i]
         for k in range(starts[i + ONE] - target):
             arranged[target + k] = min(items[source + k], most)

@@ -5,7 +5,7 @@ from numpy import uint64 as u64
 
 from rankd.base.arrays import I64, Array
 from rankd.native import threads
-from rankd.native.jit import kernel
+from rankd.native.jit import kernel, step
 
 ONE = u64(1)
 
@@ -48,6 +48,12 @@ def split_kinds(kinds: Array, early: Array) -> None:
 
 def _spans(array: Array) -> list[tuple[int, int]]:
     return threads.spans(len(array), threads.pieces(len(array), 2))
+
+
+@step
+def span(items: int, part: int, parts: int) -> tuple[u64, u64]:
+    """One of `threads.spans`, for a kernel whose parts each have a table of their own."""
+    return u64(items * part // parts), u64(items * (part + 1) // parts)
 
 
 @kernel

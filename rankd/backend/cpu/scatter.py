@@ -8,6 +8,7 @@ a small cache first, so that the places that all of them write to are written se
 import numpy as np
 from numpy import uint64 as u64
 
+from rankd.backend.cpu.passes import span
 from rankd.base.arrays import U64, Array, Flags
 from rankd.native import threads
 from rankd.native.jit import AHEAD, atomic, kernel, prefetch, prefetch_to_write, step
@@ -68,11 +69,11 @@ def _scatter_apart(
     picks: Array,
     largest: bool,
 ) -> None:
-    table, parts = tables[part - 1] if part else totals, len(tables) + 1
+    table = tables[part - 1] if part else totals
     if part:
         table[:] = 0
-    stop = u64(len(index) * (part + 1) // parts)
-    for k in range(u64(len(index) * part // parts), stop):
+    start, stop = span(len(index), part, len(tables) + 1)
+    for k in range(start, stop):
         prefetch(table, index[min(k + AHEAD, stop - ONE)])
         table[index[k]] = _joined(table[index[k]], _amount(k, amounts, picks), largest)
 
@@ -115,9 +116,9 @@ def _join(start: int, stop: int, totals: U64, tables: U64, largest: bool) -> Non
 
 @kernel
 def _set_bits(part: int, _: int, index: Array, bits: Array) -> None:
-    own = bits[part]
+    own, (start, stop) = bits[part], span(len(index), part, len(bits))
     own[:] = 0
-    for k in range(u64(len(index) * part // len(bits)), u64(len(index) * (part + 1) // len(bits))):
+    for k in range(start, stop):
         own[u64(index[k]) >> u64(3)] |= ONE << (u64(index[k]) & u64(7))
 
 

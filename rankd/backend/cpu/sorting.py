@@ -1,16 +1,21 @@
 """Sorting on all cores. Each thread counts the kinds in its span, and then deals its items out."""
 
+from typing import Any
+
 import numpy as np
 from numpy import uint64 as u64
 
 from rankd.backend.cpu import passes
+from rankd.backend.cpu.passes import span
 from rankd.base.arrays import U32, U64, Array
 from rankd.native import threads
-from rankd.native.jit import kernel
+from rankd.native.jit import kernel, prefetch_to_write
 
-BLOCK = 512  # keys that are compared with each splitter in turn, in vector registers
+BLOCK = u64(512)  # keys that are compared with each splitter in turn, in vector registers
 FEWEST, MOST_BUCKETS = 8, 64
 GOLDEN = 2654435761  # a prime stride, whose multiples fall evenly and in no pattern
+APART = 16  # spare columns, so that no two threads count in one cache line
+NEXT_LINES = 32  # keys
 SAMPLES = 512  # a bucket, which makes their sizes differ by about a twentieth
 
 
@@ -32,63 +37,49 @@ def sample_sort(keys: U64) -> U64:
     buckets = min(max(shares, FEWEST), MOST_BUCKETS)
     drawn = np.arange(SAMPLES * buckets) * GOLDEN % len(keys)
     splitters = np.sort(keys[drawn])[SAMPLES::SAMPLES].copy()
-    spans = threads.spans(len(keys), threads.pieces(len(keys), 2))
-    cursors, _ = _cursors(threads.over(_count_keys, spans, keys, splitters))
-    dealt = np.empty_like(keys)
-    threads.over(_deal_keys, spans, _firsts(spans), cursors, keys, splitters, dealt)
-    threads.run(np.ndarray.sort, np.split(dealt, cursors[0, 1:]))
+    dealt, parts = np.empty_like(keys), threads.pieces(len(keys), 2)
+    sizes = _deal(_count_keys, _deal_keys, (parts, buckets), (keys, splitters), dealt)
+    threads.run(np.ndarray.sort, np.split(dealt, sizes.cumsum()[:-1]))
     return dealt
 
 
 def counting_sort(kinds: U32, count: int) -> tuple[U32, U32, Array]:
     """As `Backend.counting_sort`."""
-    spans = threads.spans(len(kinds), threads.pieces(len(kinds), 1))
-    cursors, sizes = _cursors(threads.over(_count_kinds, spans, kinds, count))
     order, inverse = np.empty_like(kinds), np.empty_like(kinds)
-    threads.over(_deal_kinds, spans, _firsts(spans), cursors, kinds, order, inverse)
-    return order, inverse, sizes
+    shape = threads.pieces(len(kinds), 1), count
+    return order, inverse, _deal(_count_kinds, _deal_kinds, shape, (kinds,), order, inverse)
 
 
-def _cursors(counts: list[Array]) -> tuple[Array, Array]:
-    """From each span's counts by kind: where its first item of each kind goes, and the totals."""
-    table = np.array(counts)
+def _deal(count: Any, deal: Any, shape: tuple[int, int], given: Any, *results: Array) -> Array:
+    """Runs both kernels, with a table of this many parts by kinds. Gives each kind's count."""
+    (parts, kinds), spans = shape, threads.spans(shape[0], shape[0])
+    table = np.zeros((parts, kinds + APART), np.int64)
+    threads.over(count, spans, table, *given)
     sizes = table.sum(axis=0)
-    return table.cumsum(axis=0) - table + (sizes.cumsum() - sizes), sizes
+    cursors = table.cumsum(axis=0) - table + (sizes.cumsum() - sizes)
+    threads.over(deal, spans, cursors, *given, *results)
+    return sizes[:kinds]
 
 
-def _firsts(spans: list[tuple[int, int]]) -> Array:
-    return np.array([start for start, _ in spans])
-
-
-@kernel
-def _own_cursors(start: int, firsts: Array, cursors: Array) -> Array:
-    span = 0
-    while span + 1 < len(firsts) and firsts[span + 1] <= start:
-        span += 1
-    return cursors[span].copy()
-
-
-@kernel
-def _count_keys(start: int, stop: int, keys: U64, splitters: U64) -> Array:
-    counts = np.zeros(len(splitters) + 1, np.int64)
+@kernel(allocates=False)
+def _count_keys(part: int, _: int, table: Array, keys: U64, splitters: U64) -> None:
+    counts, (start, stop) = table[part], span(len(keys), part, len(table))
     counts[0] = stop - start
     for block in range(start, stop, BLOCK):
-        for bucket, splitter in enumerate(splitters):
+        for bucket in range(len(splitters)):
             above = 0
-            for k in range(u64(block), u64(min(block + BLOCK, stop))):
-                above += keys[k] >= splitter
+            for k in range(block, min(block + BLOCK, stop)):
+                above += keys[k] >= splitters[bucket]
             counts[bucket] -= above
             counts[bucket + 1] += above
-    return counts
 
 
 @kernel
-def _deal_keys(
-    start: int, stop: int, firsts: Array, cursors: Array, keys: U64, splitters: U64, dealt: U64
-) -> None:
-    places, buckets = _own_cursors(start, firsts, cursors), np.empty(BLOCK, u64)
-    for block in range(start, stop, BLOCK):
-        first, size = u64(block), u64(min(BLOCK, stop - block))
+def _deal_keys(part: int, _: int, cursors: Array, keys: U64, splitters: U64, dealt: U64) -> None:
+    places, (start, stop) = cursors[part], span(len(keys), part, len(cursors))
+    buckets = np.empty(BLOCK, u64)
+    for first in range(start, stop, BLOCK):
+        size = min(BLOCK, stop - first)
         buckets[:] = 0
         for splitter in splitters:
             for i in range(size):
@@ -96,23 +87,21 @@ def _deal_keys(
         for i in range(size):
             place = places[buckets[i]]
             places[buckets[i]] = place + 1
+            prefetch_to_write(dealt, place + NEXT_LINES)
             dealt[u64(place)] = keys[first + i]
 
 
-@kernel
-def _count_kinds(start: int, stop: int, kinds: U32, count: int) -> Array:
-    counts = np.zeros(count, np.int64)
-    for k in range(u64(start), u64(stop)):
+@kernel(allocates=False)
+def _count_kinds(part: int, _: int, table: Array, kinds: U32) -> None:
+    counts, (start, stop) = table[part], span(len(kinds), part, len(table))
+    for k in range(start, stop):
         counts[kinds[k]] += 1
-    return counts
 
 
-@kernel
-def _deal_kinds(
-    start: int, stop: int, firsts: Array, cursors: Array, kinds: U32, order: U32, inverse: U32
-) -> None:
-    places = _own_cursors(start, firsts, cursors)
-    for k in range(u64(start), u64(stop)):
+@kernel(allocates=False)
+def _deal_kinds(part: int, _: int, cursors: Array, kinds: U32, order: U32, inverse: U32) -> None:
+    places, (start, stop) = cursors[part], span(len(kinds), part, len(cursors))
+    for k in range(start, stop):
         place = places[kinds[k]]
         places[kinds[k]] = place + 1
         order[u64(place)], inverse[k] = k, place

@@ -5,14 +5,14 @@ from numpy import uint64 as u64
 
 from rankd.backend.constants import HIGH_BITS, LOW_BITS, RUN, SMALLEST_SINGLE
 from rankd.base.arrays import Array
-from rankd.native.jit import AHEAD, kernel, prefetch
+from rankd.native.jit import AHEAD, kernel, prefetch, step
 
 ONE = u64(1)
 HIGH_SCALE, LOW_SCALE = 2.0**HIGH_BITS, 2.0**LOW_BITS
 BLOCK = 512  # rows summed before they are finished together, in vector registers
 
 
-@kernel
+@step
 def _sum_in_order(start: u64, stop: u64, columns: Array, weights: Array, vector: Array) -> float:
     total = 0.0
     for k in range(start, stop):
