@@ -41,6 +41,7 @@ class RowLayout:
         self.rows = int(sizes.sum())
         self.halo = Halo(graph, order, slots, self.rows)
         self.slots = self.halo.own_slots  # by CSR row
+        self.order = order  # the CSR row in each slot
         self.live, self.size = self.halo.live, self.halo.size
         offsets, split = graph.csr.offsets, int(sizes[:LENGTH_CLASSES].sum())
         boundary = RowBlock(offsets, order[:split], 0, sizes[:LENGTH_CLASSES][::-1])

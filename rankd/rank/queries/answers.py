@@ -13,7 +13,7 @@ from rankd.base.errors import InputError
 from rankd.graph.memory import query_width
 from rankd.native import threads
 from rankd.rank import pagerank
-from rankd.rank.queries import sweeps
+from rankd.rank.queries import lists, sweeps
 from rankd.rank.queries.out_links import OutLinks
 from rankd.rank.queries.query import Answer, Query, Start, teleport
 from rankd.rank.settings import Progress, Settings, quiet
@@ -157,6 +157,6 @@ def _solved(matrix: TransitionMatrix, query: Query, progress: Progress) -> Answe
     solution = pagerank.solve(matrix, settings, progress, (query.seeds, query.shares))
     ranks = layout.backend.xp.empty(layout.rows)
     ranks[layout.slots] = solution.values.view(np.float64)
-    (found,) = sweeps.best(layout, ranks[:, None], [query])
+    (found,) = lists.best(layout, ranks[:, None], [1.0], [query])
     assert solution.bound is not None
     return Answer(*found, solution.iterations, solution.bound, query.method, swept=True)

@@ -6,7 +6,7 @@ no accuracy is lost, and a link costs 32 queries one read of 64 bytes. The queri
 with its own arithmetic and its own last sweep, so that none changes another's bits.
 """
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
@@ -17,8 +17,8 @@ import numpy as np
 from rankd.backend.constants import BRIEF_SHIFT, HIGH_BITS, LOW_BITS
 from rankd.backend.interface import QUAD, BatchState, Totals
 from rankd.base.arrays import Array, download
-from rankd.rank import top_k
 from rankd.rank.layout import RowLayout
+from rankd.rank.queries.lists import best, own_rows
 from rankd.rank.queries.query import UNIT_ROUNDOFF, Answer, Query, Start
 from rankd.rank.settings import Progress
 from rankd.rank.transition import FIXED_ONE, TransitionMatrix, joined
@@ -102,11 +102,10 @@ def sweep(
 
     pushed = [start.sent * run.starts for start, run in zip(starts, runs, strict=True)]
     ranks.reshape(-1)[cells.at] += cells.values(pushed)
-    ranks *= backend.upload(np.resize([run.solved and 1 / run.total for run in runs], width) * 1.0)
-    xp.maximum(ranks, 0.0, out=ranks)
+    lists = best(layout, ranks, [1 / run.total if run.solved else 0.0 for run in runs], queries)
     return {
         place: Answer(*found, run.sweeps, run.bound, run.query.method, swept=True)
-        for place, run, found in zip(batch, runs, best(layout, ranks, queries), strict=True)
+        for place, run, found in zip(batch, runs, lists, strict=True)
         if run.solved
     }
 
@@ -171,26 +170,6 @@ def _record(runs: list[_Run], totals: list[int]) -> None:
             run.record(size / FIXED_ONE, negative / FIXED_ONE)
 
 
-def best(
-    layout: RowLayout, ranks: Array, queries: Sequence[Query]
-) -> Iterator[tuple[Array, Array]]:
-    """The numbers and values that each query asks for. `ranks` are by slot and query."""
-    backend, table = layout.backend, ranks.view(np.uint64)
-    top = max((query.top for query in queries if query.among is None), default=0)
-    lists = top_k.best_of_columns(backend, table, layout.slots, top) if top else None
-    for column, query in enumerate(queries):
-        rows, bits = next(lists) if lists else (np.empty(0, np.uint32), np.empty(0, np.uint64))
-        if query.among is not None:
-            rows = _own(layout, query.among)[1]
-            values = table[backend.take(layout.slots, backend.upload(rows)), column]
-            picks, bits = top_k.entries(backend, values, top_k.best(backend, values, query.top), 0)
-            rows = rows[picks]
-        own = rows + np.uint32(layout.owned.start)
-        numbers, bits = top_k.merged(layout.cluster, own, bits)
-        numbers, bits = top_k.above_zero(numbers[: query.top], bits[: query.top])
-        yield numbers, bits.view(np.float64)
-
-
 def _cold(query: Query) -> Start:
     return Start(query.seeds, query.shares, np.zeros(len(query.seeds)), 0.0, 4 * UNIT_ROUNDOFF)
 
@@ -204,18 +183,12 @@ def _teleport(query: Query, start: Start) -> Array:
     )
 
 
-def _own(layout: RowLayout, numbers: Array) -> tuple[Array, Array]:
-    """Which of these particles are this shard's, and their rows."""
-    own = (numbers >= layout.owned.start) & (numbers < layout.owned.stop)
-    return own, numbers[own] - np.uint32(layout.owned.start)
-
-
 class _Cells:
     """This shard's part of a list of particles for each column, in tables of this width."""
 
     def __init__(self, layout: RowLayout, lists: list[Array], width: int) -> None:
         self.layout, self.width, backend = layout, width, layout.backend
-        self._own, rows = _own(layout, np.concatenate(lists))
+        self._own, rows = own_rows(layout, np.concatenate(lists))
         columns = np.arange(len(lists), dtype=np.uint32).repeat(list(map(len, lists)))[self._own]
         self.slots = backend.take(layout.slots, backend.upload(rows))
         self.columns = backend.upload(columns)
@@ -227,11 +200,10 @@ class _Cells:
 
     def table(self, lists: list[Array]) -> tuple[Array, Array]:
         """Each slot's row in a table of these values. The rest get row 0, of zeros."""
-        backend = self.layout.backend
-        listed = backend.marked(self.slots, self.layout.rows)
-        rows = listed.cumsum(dtype=np.uint32)
-        table = backend.xp.zeros((int(rows[-1]) + 1 if len(rows) else 1, self.width))
-        rows *= listed
+        backend, xp = self.layout.backend, self.layout.backend.xp
+        listed = xp.flatnonzero(backend.marked(self.slots, self.layout.rows))
+        rows, table = xp.zeros(self.layout.rows, np.uint32), xp.zeros((len(listed) + 1, self.width))
+        rows[listed] = xp.arange(1, len(table), dtype=np.uint32)
         table.reshape(-1)[self._flat(backend.take(rows, self.slots))] = self.values(lists)
         return rows, table
 
