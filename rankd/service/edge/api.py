@@ -100,11 +100,7 @@ class Api:
     def GetTop(self, request: pb.GetTopRequest) -> pb.Entries:
         page = _page(request)
         window = self._driver.at(request.at)
-        if request.HasField("among"):
-            members = window.members(request.among)
-            best, total = window.by_rank(members, page.stop), len(members)
-        else:
-            best, total = window.best(page.stop), window.particles
+        best, total = window.top(page.stop, request.among if request.HasField("among") else None)
         return window.entries(best[page].tolist(), request.proofs, total)
 
     def FindNames(self, request: pb.FindNamesRequest) -> pb.Entries:

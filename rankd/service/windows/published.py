@@ -10,6 +10,7 @@ from rankd.backend.cpu.backend import CpuBackend
 from rankd.base.arrays import Array
 from rankd.base.display import quote
 from rankd.base.errors import InputError
+from rankd.base.forks import cached_property
 from rankd.merkle.host import HostTree
 from rankd.names.numbering import Names
 from rankd.rank import top_k
@@ -83,6 +84,18 @@ class Published:
             if len(self._best) < min(count, self.particles):
                 self._best = top_k.best(CpuBackend(), self.values, max(4 * count, limits.PAGE))
             return self._best[:count]
+
+    def top(self, count: int, among: str | None = None) -> tuple[Array, int]:
+        """The best particles above 0, of a set or of all, and how many of those there are."""
+        if among is None:
+            return self.best(min(count, self._above_zero)), self._above_zero
+        members = self.members(among)
+        members = members[self.values[members] > 0]
+        return self.by_rank(members, count), len(members)
+
+    @cached_property
+    def _above_zero(self) -> int:
+        return int(np.count_nonzero(self.values))
 
     def by_rank(self, numbers: Array, count: int) -> Array:
         """The best `count` of ascending `numbers`."""

@@ -45,6 +45,20 @@ def test_the_last_seeds_hold_and_bad_ones_change_nothing(tmp_path, backend):
         assert after(Batch().set_seeds([])) == stated(None)
 
 
+def test_top_lists_leave_out_what_no_seed_reaches(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        batch = Batch().add_links(SOURCES, TARGETS).set_seeds(["a"]).add_to_set("some", ["b", "x"])
+        daemon.client.write(batch)
+        daemon.client.close_window()
+        best = rankd.pagerank((SOURCES, TARGETS), personalize=["a"], backend="cpu").top(10)
+        for page, listed, total in [
+            (daemon.client.top(10), [name for name, _ in best], 4),
+            (daemon.client.top(10, 4), [], 4),
+            (daemon.client.top(10, among="some"), ["b"], 1),
+        ]:
+            assert ([entry.particle for entry in page.entries], page.total) == (listed, total)
+
+
 def test_seeds_outlive_compaction_a_crash_and_a_restore(tmp_path):
     names = list(map(str, range(ROW_LINKS + 5)))  # more than one row of the store holds of links
     with Daemon(tmp_path / "data") as daemon:
