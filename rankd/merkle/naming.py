@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from rankd.backend.interface import Backend, level_rows
 from rankd.base.arrays import Array
 from rankd.graph.input import GraphInfo, Labels
 from rankd.merkle.decimals import decimal_root
 from rankd.merkle.host import HostTree
-from rankd.merkle.names import NamesTree, packed_text
-from rankd.merkle.proof import Proof, unpacked
+from rankd.merkle.names import NamesTree, name_leaves, packed_text
+from rankd.merkle.proof import Proof, fold, unpacked
 from rankd.merkle.statement import NamedProof, value_of
 from rankd.names.numbering import Names
 from rankd.names.strings import Arrow, numbers_from_arrow, numbers_to_arrow
@@ -37,36 +38,76 @@ class NeuronOrder:
     def of(cls, labels: Labels | None, count: int) -> Self:
         if labels is None or not count:
             return cls(count, decimal_root(count), None)
-        import pyarrow.compute as pc  # slow to load
+        order = _by_name(labels, count)
+        tree = NamesTree(lambda i, j: packed_text(labels.take(order[i:j]))).over(count)
+        return cls(count, tree.root, _with_places(order))
 
-        names = labels.take(np.arange(count))
-        keys = pa.table({"length": pc.binary_length(names), "name": names})
-        order = pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names])
-        return cls._in(numbers_from_arrow(order, np.uint32), labels)
 
-    def grown(self, names: Names | None, count: int) -> Self:
-        """With those that have come since. A few are put in their places, without a sort."""
-        if count == self.count:
-            return self
-        if names is None or not 0 < count - self.count < self.count // FEW:
-            return self.of(names, count)
+class NeuronRoll:
+    """The `NeuronOrder` of neurons that only grow in number, with no name hashed twice.
+
+    A newcomer shifts the leaves after its own, so the nodes are all hashed again, on the device.
+    """
+
+    def __init__(self, backend: Backend, names: Names | None) -> None:
+        """Without `names`, neurons are named by their numbers."""
+        self._backend, self._names = backend, names
+        self._latest = NeuronOrder.of(None, 0)
+        self._leaves: Array = np.empty((0, 8), np.uint32)  # by number
+
+    def order(self, count: int) -> NeuronOrder:
+        if count == self._latest.count:
+            return self._latest
+        if self._names is None:
+            self._latest = NeuronOrder.of(None, count)
+            return self._latest
+        backend, known = self._backend, self._latest.count
+        few = count - known < known // FEW
+        order = self._extended(self._names, count) if few else _by_name(self._names, count)
+        with backend.active():
+            new = name_leaves(*self._names.packed(known, count))
+            leaves = backend.xp.concatenate([backend.upload(self._leaves), backend.upload(new)])
+            root = _root(backend, leaves, backend.upload(order))
+        self._leaves, self._latest = leaves, NeuronOrder(count, root, _with_places(order))
+        return self._latest
+
+    def _extended(self, names: Names, count: int) -> Array:
+        """The latest order, with each newcomer put in its place."""
+        known, numbers, decode = self._latest.count, self._latest.numbers, names.column.decode_one
 
         def key(number: int) -> tuple[int, bytes]:
-            name = names.name(number).encode()
-            return len(name), name
+            return len(name := decode(number)), name
 
-        old = np.arange(self.count, dtype=np.uint32) if self.numbers is None else self.numbers[0]
-        new = sorted(range(self.count, count), key=key)
-        return self._in(np.insert(old, [bisect(old, key(n), key=key) for n in new], new), names)
+        old = np.arange(known, dtype=np.uint32) if numbers is None else numbers[0]
+        new = sorted(range(known, count), key=key)
+        return np.insert(old, [bisect(old.data, key(n), key=key) for n in new], new)
 
-    @classmethod
-    def _in(cls, order: Array, labels: Labels) -> Self:
-        root = NamesTree(lambda i, j: packed_text(labels.take(order[i:j]))).over(len(order)).root
-        places = np.empty_like(order)
-        places[order] = ascending = np.arange(len(order))
-        return cls(
-            len(order), root, np.stack([order, places]) if (order != ascending).any() else None
-        )
+
+def _by_name(labels: Labels, count: int) -> Array:
+    import pyarrow.compute as pc  # slow to load
+
+    names = labels.take(np.arange(count))
+    keys = pa.table({"length": pc.binary_length(names), "name": names})
+    order = pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names])
+    return numbers_from_arrow(order, np.uint32)
+
+
+def _with_places(order: Array) -> Array | None:
+    """As `NeuronOrder.numbers`."""
+    if (order[:-1] < order[1:]).all():
+        return None
+    both = np.stack([order, order])
+    both[1].put(order, np.arange(len(order), dtype=np.uint32))
+    return both
+
+
+def _root(backend: Backend, leaves: Array, order: Array) -> bytes:
+    """Of the tree over `leaves` in that order. A level of odd length ends in a peak."""
+    nodes, hashes = range(len(order)), backend.xp.empty((2 * len(order), 8), np.uint32)
+    leaves.take(order, axis=0, out=hashes[: len(order)])
+    backend.hash_levels(hashes, nodes)
+    peaks = [rows.stop - 1 for level, rows in level_rows(nodes) if len(level) % 2]
+    return fold([row.tobytes() for row in backend.pick(hashes, peaks[::-1]).astype(">u4")])
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from rankd.cluster.collectives import Cluster
 from rankd.graph.input import GraphInfo
 from rankd.merkle import decimals
 from rankd.merkle.columns import column_hashes
-from rankd.merkle.naming import Naming, NeuronOrder
+from rankd.merkle.naming import Naming, NeuronOrder, NeuronRoll
 from rankd.merkle.proof import subtrees
 from rankd.names.numbering import Names
 from rankd.rank import methods
@@ -139,11 +139,11 @@ def test_only_a_window_that_was_asked_has_a_statement():
     assert pickle.loads(pickle.dumps(window)).statement == window.statement is not None
 
 
-def test_neurons_that_come_later_take_the_places_that_a_sort_gives():
+def test_neurons_that_come_later_take_the_places_that_a_sort_gives(backend):
     names = named(*map(str, range(3000)), "zz", "", "é", "1x", "00000")
-    order = NeuronOrder.of(None, 0)
-    for count in 3000, 3000, 3001, 3005:
-        order, afresh = order.grown(names, count), NeuronOrder.of(names, count)
+    roll = NeuronRoll(open_backend(backend), names)
+    for count in 0, 1, 3000, 3000, 3001, 3005:
+        order, afresh = roll.order(count), NeuronOrder.of(names, count)
         assert order.root == afresh.root and np.array_equal(order.numbers, afresh.numbers)
     assert order.numbers[0, 0] == 3001
     assert NeuronOrder.of(names, 3000) == NeuronOrder.of(None, 3000)

@@ -13,7 +13,7 @@ from rankd.base.arrays import Array
 from rankd.engine import Engine
 from rankd.merkle.host import HostTree
 from rankd.merkle.names import NamesTree
-from rankd.merkle.naming import Naming, NeuronOrder
+from rankd.merkle.naming import Naming, NeuronRoll
 from rankd.names.numbering import Names
 from rankd.rank import methods
 from rankd.rank.settings import MAX_ITERATIONS, Settings
@@ -64,7 +64,7 @@ class Ranker:
 
     def _start(self) -> None:
         self._names_tree = NamesTree(self._names.packed)
-        self._neurons = NeuronOrder.of(None, 0)
+        self._neurons = NeuronRoll(self._shards.backend, self._neuron_names)
         self.sequence = 0  # of the last write that the shards have
         self.stakes = np.zeros(0, np.uint64)  # as of that write
         self.degrees: Array | None = None  # the same, if a chain gives them
@@ -158,8 +158,8 @@ class Ranker:
     def _ranked(self, settings: Settings, particles: int) -> tuple[Window, HostTree]:
         """The shards' graph, with its statement, and the tree of its names."""
         start, names_tree = time.perf_counter(), self._names_tree.over(particles)
-        self._neurons = self._neurons.grown(self._neuron_names, len(self.stakes))
-        naming, seconds = Naming(names_tree.root, self._neurons), time.perf_counter() - start
+        naming = Naming(names_tree.root, self._neurons.order(len(self.stakes)))
+        seconds = time.perf_counter() - start
         seeds = (self._seeds.sources, self._seeds.weights) if len(self._seeds) else None
         window: Window = self._shards.call(Worker.rank, settings, seeds, naming)
         window.seconds["names"] = seconds

@@ -38,6 +38,7 @@ class Worker:
     def __init__(self, cluster: Cluster, backend: str) -> None:
         self._backend, self._engine = backend, Engine(Algorithm.PAGERANK, backend, cluster)
         self._cluster, self._vectors = cluster, VectorShard(cluster, self._engine.backend)
+        self.device = self._engine.backend
         self._ranked: Window | None = None
         self._kept: tuple[int, Csr, range] | None = None  # the newest published window's links
         self._matrix: TransitionMatrix | None = None  # the same, ready for personalised queries
@@ -146,6 +147,7 @@ class Shards:
 
     def __init__(self, cluster: Cluster, own: Worker) -> None:
         self._cluster, self._own, self.turns = cluster, own, PriorityLock()
+        self.backend = own.device  # the leader's, for work that it does alone
         self._dismissed = False
         self._failure: BaseException | None = None  # that left the shards in doubt
 
