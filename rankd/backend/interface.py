@@ -206,9 +206,9 @@ class Backend(Loops, ABC):
     def sort(self, keys: Array) -> None:
         """Sorts u64 keys in place."""
 
-    def sorted_copy(self, keys: Array) -> Array:
-        """`sort` of a copy, or of each column of a small table of any numbers."""
-        self.sort(keys := keys.copy())
+    def sorted_copy(self, *pieces: Array) -> Array:
+        """`sort` of these keys joined, or of each column of a small table of any numbers."""
+        self.sort(keys := self.xp.concatenate(pieces) if pieces[1:] else pieces[0].copy())
         return keys
 
     def sorted_few(self, pairs: Array, tags: Array | None) -> tuple[Array, Array | None] | None:

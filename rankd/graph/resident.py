@@ -134,8 +134,11 @@ class ShardedGraph:
         """Each form of the links is let go as soon as the next is whole."""
         self._weigh_if(any(tags is not None for _, tags in self._waiting))
         limits = self.particles, self.neurons if self.by_neuron else 2**64
-        self._waiting = (self._joined_waiting(),)
-        self._waiting = (sorted_links(self.backend, *self._waiting[0], *limits),)
+        if self.csr.tags is None and self._waiting[1:]:
+            self._waiting = ((self.backend.sorted_copy(*(p for p, _ in self._waiting)), None),)
+        else:
+            self._waiting = (self._joined_waiting(),)
+            self._waiting = (sorted_links(self.backend, *self._waiting[0], *limits),)
         csr = self.csr.merged(self.owned, *self._waiting[0], distinct=self.by_neuron)
         vars(self).update(csr=csr, _waiting=())
 

@@ -28,6 +28,7 @@ def test_sort(cpu):
         for _ in "as drawn", "sorted":
             given = keys.copy()
             assert np.array_equal(cpu.sorted_copy(keys), wanted)
+            assert np.array_equal(cpu.sorted_copy(*np.split(keys, [0, 1, 90, 800])), wanted)
             assert np.array_equal(keys, given)
             cpu.sort(keys)
             assert np.array_equal(keys, wanted)

@@ -74,8 +74,8 @@ class CpuBackend(Backend):
     def sort(self, keys: Array) -> None:
         sorting.sort(keys)
 
-    def sorted_copy(self, keys: Array) -> Array:
-        return sorting.sample_sort(keys)
+    def sorted_copy(self, *pieces: Array) -> Array:
+        return sorting.sample_sort(*pieces)
 
     def counting_sort(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
         return sorting.counting_sort(kinds, count)

@@ -1,5 +1,7 @@
 """Sorting on all cores. Each thread counts the kinds in its span, and then deals its items out."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,12 @@ from rankd.base.arrays import U32, U64, Array
 from rankd.native import threads
 from rankd.native.jit import kernel, prefetch_to_write
 
+Arrays = Sequence[Array]
+
 BLOCK = u64(512)  # keys that are compared with each splitter in turn, in vector registers
 FEWEST, MOST_BUCKETS = 8, 64
-GOLDEN = 2654435761  # a prime stride, whose multiples fall evenly and in no pattern
 APART = 16  # spare columns, so that no two threads count in one cache line
-NEXT_LINES = 32  # keys
+NEXT_LINES = 32  # keys ahead of its end at which a bucket is fetched
 SAMPLES = 512  # a bucket, which makes their sizes differ by about a twentieth
 
 
@@ -30,15 +33,16 @@ def sort(keys: U64) -> None:
         keys.sort()
 
 
-def sample_sort(keys: U64) -> U64:
-    """A sorted copy. The keys are dealt into ranges of values, each for NumPy's vectorised sort."""
-    if keys.ndim > 1 or (shares := threads.shares(len(keys))) == 1:
-        return np.sort(keys, axis=0)
+def sample_sort(*pieces: U64) -> U64:
+    """Their keys in order. They are dealt into ranges of values, for NumPy's vectorised sort."""
+    size = sum(map(len, pieces))
+    if pieces[0].ndim > 1 or (shares := threads.shares(size)) == 1:
+        (keys := np.concatenate(pieces)).sort(axis=0)
+        return keys
     buckets = min(max(shares, FEWEST), MOST_BUCKETS)
-    drawn = np.arange(SAMPLES * buckets) * GOLDEN % len(keys)
-    splitters = np.sort(keys[drawn])[SAMPLES::SAMPLES].copy()
-    dealt, parts = np.empty_like(keys), threads.pieces(len(keys), 2)
-    sizes = _deal(_count_keys, _deal_keys, (parts, buckets), (keys, splitters), dealt)
+    drawn = np.sort(np.concatenate([keys[:: size // (SAMPLES * buckets) | 1] for keys in pieces]))
+    splitters, dealt = drawn[np.arange(1, buckets) * len(drawn) // buckets], np.empty(size, u64)
+    sizes = _deal(_count_keys, _deal_keys, pieces, buckets, [splitters], [dealt])
     threads.run(np.ndarray.sort, np.split(dealt, sizes.cumsum()[:-1]))
     return dealt
 
@@ -46,18 +50,22 @@ def sample_sort(keys: U64) -> U64:
 def counting_sort(kinds: U32, count: int) -> tuple[U32, U32, Array]:
     """As `Backend.counting_sort`."""
     order, inverse = np.empty_like(kinds), np.empty_like(kinds)
-    shape = threads.pieces(len(kinds), 1), count
-    return order, inverse, _deal(_count_kinds, _deal_kinds, shape, (kinds,), order, inverse)
+    return order, inverse, _deal(_count_kinds, _deal_kinds, [kinds], count, [], [order, inverse])
 
 
-def _deal(count: Any, deal: Any, shape: tuple[int, int], given: Any, *results: Array) -> Array:
-    """Runs both kernels, with a table of this many parts by kinds. Gives each kind's count."""
-    (parts, kinds), spans = shape, threads.spans(shape[0], shape[0])
-    table = np.zeros((parts, kinds + APART), np.int64)
-    threads.over(count, spans, table, *given)
+def _deal(count: Any, deal: Any, pieces: Arrays, kinds: int, given: Arrays, dealt: Arrays) -> Array:
+    """Runs both kernels, with a row of counts for each part of a piece. Gives each kind's total."""
+    parts = [threads.pieces(len(piece), 2) for piece in pieces]
+    table = np.zeros((sum(parts), kinds + APART), np.int64)
+
+    def each(kernel: Any, *rest: Array) -> None:
+        for piece, rows, stop in zip(pieces, parts, accumulate(parts), strict=True):
+            threads.over(kernel, threads.spans(rows, rows), table[stop - rows : stop], piece, *rest)
+
+    each(count, *given)
     sizes = table.sum(axis=0)
-    cursors = table.cumsum(axis=0) - table + (sizes.cumsum() - sizes)
-    threads.over(deal, spans, cursors, *given, *results)
+    table[:] = table.cumsum(axis=0) - table + (sizes.cumsum() - sizes)  # where the first goes
+    each(deal, *given, *dealt)
     return sizes[:kinds]
 
 
