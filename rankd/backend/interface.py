@@ -286,6 +286,10 @@ class Backend(Loops, ABC):
         """Replaces whole numbers with their running sum."""
         counts.cumsum(dtype=counts.dtype, out=counts)
 
+    def buckets(self, splitters: Array, keys: Array) -> Array:
+        """How many of a few ascending `splitters` each key reaches, in u32."""
+        return self.xp.searchsorted(splitters, keys, "right").astype(np.uint32)
+
     def split_kinds(self, kinds: Array, early: Array) -> None:
         """Makes two kinds of each, of which the first is for the items flagged `early`."""
         kinds *= np.uint32(2)

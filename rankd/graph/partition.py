@@ -19,8 +19,7 @@ def by_owner(backend: Backend, bounds: Array, particles: Array) -> tuple[Array, 
     if not len(particles):
         return particles, [0] * (len(bounds) - 1)
     starts = backend.upload(bounds[1:-1].astype(np.uint32))
-    owners = backend.xp.searchsorted(starts, particles, "right").astype(np.uint32)
-    order, _, counts = backend.counting_sort(owners, len(bounds) - 1)
+    order, _, counts = backend.counting_sort(backend.buckets(starts, particles), len(bounds) - 1)
     return order, counts.tolist()
 
 

@@ -34,6 +34,13 @@ def test_sort(cpu):
             assert np.array_equal(keys, wanted)
 
 
+def test_buckets(cpu):
+    for random, keys, size in cases():
+        splitters = np.sort(random.integers(size, size=size % 7, dtype=np.uint32))
+        wanted = np.searchsorted(splitters, keys, "right")
+        assert np.array_equal(cpu.buckets(splitters, keys), wanted)
+
+
 def test_counting_sort(cpu):
     for _, kinds, size in cases():
         order, inverse, sizes = cpu.counting_sort(kinds, size)

@@ -77,6 +77,14 @@ class CpuBackend(Backend):
     def sorted_copy(self, *pieces: Array) -> Array:
         return sorting.sample_sort(*pieces)
 
+    def buckets(self, splitters: Array, keys: Array) -> Array:
+        found, spans = (
+            np.empty(len(keys), np.uint32),
+            threads.spans(len(keys), threads.pieces(len(keys))),
+        )
+        threads.over(sorting.find_buckets, spans, splitters, keys, found)
+        return found
+
     def counting_sort(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
         return sorting.counting_sort(kinds, count)
 

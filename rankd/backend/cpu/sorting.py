@@ -11,7 +11,7 @@ from rankd.backend.cpu import passes
 from rankd.backend.cpu.passes import span
 from rankd.base.arrays import U32, U64, Array
 from rankd.native import threads
-from rankd.native.jit import kernel, prefetch_to_write
+from rankd.native.jit import kernel, prefetch_to_write, step
 
 Arrays = Sequence[Array]
 
@@ -70,6 +70,21 @@ def _deal(count: Any, deal: Any, pieces: Arrays, kinds: int, given: Arrays, deal
 
 
 @kernel(allocates=False)
+def find_buckets(start: int, stop: int, splitters: Array, keys: Array, buckets: U32) -> None:
+    for first in range(u64(start), u64(stop), BLOCK):
+        _compare(splitters, keys[first:], buckets[first:stop][:BLOCK])
+
+
+@step
+def _compare(splitters: Array, keys: Array, buckets: Array) -> None:
+    for i in range(len(buckets)):
+        buckets[i] = 0
+    for splitter in splitters:
+        for i in range(len(buckets)):
+            buckets[i] += keys[i] >= splitter
+
+
+@kernel(allocates=False)
 def _count_keys(part: int, _: int, table: Array, keys: U64, splitters: U64) -> None:
     counts, (start, stop) = table[part], span(len(keys), part, len(table))
     counts[0] = stop - start
@@ -88,10 +103,7 @@ def _deal_keys(part: int, _: int, cursors: Array, keys: U64, splitters: U64, dea
     buckets = np.empty(BLOCK, u64)
     for first in range(start, stop, BLOCK):
         size = min(BLOCK, stop - first)
-        buckets[:] = 0
-        for splitter in splitters:
-            for i in range(size):
-                buckets[i] += u64(keys[first + i] >= splitter)
+        _compare(splitters, keys[first:], buckets[:size])
         for i in range(size):
             place = places[buckets[i]]
             places[buckets[i]] = place + 1
