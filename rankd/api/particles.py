@@ -130,7 +130,7 @@ def _is_dense(directory: Directory, seeds: Any) -> bool:
             "the seeds have an integer for each particle, which could be its weight or a "
             f"seed's id: for seeds pass a list, and for weights {AS_WEIGHTS}"
         )
-    return numbered and _has_one_each(directory, seeds, float, bool)
+    return numbered and _has_one_each(directory, seeds, float, np.float64, bool)
 
 
 def _has_one_each(directory: Directory, seeds: Any, *types: type) -> bool:
@@ -138,7 +138,7 @@ def _has_one_each(directory: Directory, seeds: Any, *types: type) -> bool:
     if is_array(seeds, "biuf"):
         return seeds.shape == (directory.particles,) and type(seeds.dtype.type().item()) in types
     listed = isinstance(seeds, list | tuple) and len(seeds) == directory.particles > 0
-    return listed and all(isinstance(seed, types) for seed in seeds)
+    return listed and all(type(seed) in types for seed in seeds)
 
 
 def _names_and_weights(directory: Directory, seeds: Any) -> tuple[Any, Array]:

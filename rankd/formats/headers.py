@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 
 # The two ends of a link. Either word may carry the same affixes: from_id, to_id.
-ENDS = [
+END_NAMES = [
     ("source", "target"),
     ("source", "destination"),
     ("source", "dest"),
@@ -19,12 +19,27 @@ ENDS = [
     ("citing", "cited"),
 ]
 # These choose columns under a header, but are too common as names to show that a row is one.
-WEAK_ENDS = [("head", "tail"), ("subject", "object"), ("start", "end"), ("u", "v")]
+WEAK_END_NAMES = [
+    ("head", "tail"),
+    ("subject", "object"),
+    ("start", "end"),
+    ("u", "v"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("follower", "followed"),
+    ("follower", "followee"),
+    ("von", "nach"),
+    ("quelle", "ziel"),
+    ("source", "cible"),
+    ("origen", "destino"),
+]
 # A row of three with one of these in the middle names the parts of triples.
-RELATIONS = {"relation", "relationship", "rel", "predicate"}
+RELATIONS = {"relation", "relationship", "rel", "predicate", "interaction"}
 TRIPLES = ["s", "p", "o"], ["h", "r", "t"]
 
 AFFIX = "(?:particle|node|vertex|page|link|user|paper|id|cid|name|label|url|uri|title|index)"
+# What pandas, Polars, Spark and R call a column that has no name: "Unnamed: 0.1", "_c0", "...1".
+PLACEHOLDER = r"|\d+|(?:unnamed|column|col|field|_c|f)[:_ ]*[\d.]*|(?:_|\.\.\.)\d+"
 
 WORDS = {
     "weight": {"weight", "weights", "edgeweight", "wt", "count", "counts", "freq", "frequency"},
@@ -68,10 +83,10 @@ def is_date(cell: str) -> bool:
 
 def is_placeholder(cell: str) -> bool:
     """Whether `cell` is what a tool calls a column that has no name."""
-    return bool(re.fullmatch(r"(?:(?:unnamed|column|col|field|_c|f)[:_ ]*)?\d*", cell, re.I))
+    return bool(re.fullmatch(PLACEHOLDER, cell, re.I))
 
 
-def counts_columns(cells: Sequence[str]) -> bool:
+def is_index_header(cells: Sequence[str]) -> bool:
     """Whether this is pandas' header for an index and then columns with no names: `,0,1`."""
     return len(cells) > 2 and list(cells) == ["", *map(str, range(len(cells) - 1))]
 
@@ -80,7 +95,7 @@ def named(header: Sequence[str], role: str) -> list[int]:
     """The columns that bear a usual name for `role`."""
     if role in WORDS:
         return [column for column, cell in enumerate(header) if plain(cell) in WORDS[role]]
-    words = [pair[role == "target"] for pair in ENDS]
+    words = [pair[role == "target"] for pair in END_NAMES]
     usual = {column for word in words for column, _ in _affixed(header, word)}
     return _marked(header, role) or sorted(usual)
 
@@ -90,7 +105,20 @@ def end_pairs(header: Sequence[str]) -> list[tuple[int, int]]:
     marked = list(product(_marked(header, "source"), _marked(header, "target")))
     words = list(map(plain, header)) if len(header) == 3 else []
     triple = [(0, 2)] if words and (words[1] in RELATIONS or words in TRIPLES) else []
-    return marked or _pairs(header, ENDS) or _pairs(header, WEAK_ENDS) or triple
+    return marked or _pairs(header, END_NAMES) or _pairs(header, WEAK_END_NAMES) or triple
+
+
+def are_source_and_target(one: str, other: str) -> bool:
+    """Whether two titles differ by the names of the ends, whatever else they say: src_ip, dst_ip.
+
+    That is too little to choose them, as src_port and dst_port show, but it tells their order.
+    """
+    first, second = _words(one) - _words(other), _words(other) - _words(one)
+    return any(a in first and b in second for a, b in END_NAMES + WEAK_END_NAMES)
+
+
+def _words(cell: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", cell)}
 
 
 def id_space(cell: str) -> str | None:
@@ -104,7 +132,7 @@ def _marked(header: Sequence[str], role: str) -> list[int]:
 
 
 def _pairs(header: Sequence[str], ends: list[tuple[str, str]]) -> list[tuple[int, int]]:
-    """Bare words beat affixed ones."""
+    """The columns named by one of `ends`, with the same affixes. Those with none win."""
     pairs = {
         (source, target): affixes
         for words in ends

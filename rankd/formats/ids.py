@@ -11,7 +11,7 @@ import pyarrow as pa
 from rankd.base.arrays import Array
 from rankd.formats import id_types
 from rankd.formats.id_types import INT64, TEXT, UINT64, Kind
-from rankd.formats.table import RowBatch
+from rankd.formats.table import ENDS, RowBatch
 from rankd.names import decimals
 from rankd.names.fsst.decode import Column
 from rankd.names.integers import Integers, Pairs
@@ -19,7 +19,6 @@ from rankd.names.numbering import ABSENT, Names
 from rankd.names.strings import Arrow, Strings, Texts, numbers_to_arrow
 from rankd.native import threads
 
-ENDS = "source", "target"
 PIECE = 1 << 20  # integers spelled out at once
 MISFITS = ValueError, TypeError, OverflowError, pa.ArrowException
 

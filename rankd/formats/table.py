@@ -15,6 +15,7 @@ from rankd.graph.checks import MAX_U64
 from rankd.names.strings import Arrow, Strings, numbers_from_arrow
 
 Columns: TypeAlias = Mapping[str, int]  # a role, such as "source", to a column counted from 0
+ENDS = "source", "target"
 
 
 class RowBatch(ABC):
@@ -50,14 +51,13 @@ class RowBatch(ABC):
     def only(self, kept: Array, columns: Columns) -> "RowBatch":
         """The rows numbered `kept`, which must have no gap in `columns`."""
 
-    @property
-    def decimal_commas(self) -> bool:
-        """Whether 1,5 may be a number."""
-        return False
-
     @abstractmethod
+    def rename(self, role: str, names: Arrow) -> None:
+        """Replaces the column `role` with this text."""
+
     def numerals(self, role: str) -> Arrow:
         """The column `role`, in a form that Arrow can cast to numbers."""
+        return self.cells(role)
 
     def weights(self, role: str) -> Array:
         """The column `role` as float64, each finite and not negative."""

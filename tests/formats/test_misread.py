@@ -122,6 +122,13 @@ READ = {
     "all directed": ("Source,Target,Type", "{a},{b},Directed"),
     "a type that is no direction": ("Source,Target,Type", "{a},{b},friend"),
     "said to be directed": ("# Directed graph, made from an undirected one", "{a},{b}"),
+    "any affix, in reverse": ("dst_ip,srcIP,bytes", "{b},{a},9{k}.5"),
+    "an id before any affix": ("id,to_account,from_account", "{k},{b},{a}"),
+    "mail": ("recipient,sender,subject", "{b},{a},re{k}"),
+    "german": ("Ziel,Quelle", "{b},{a}"),
+    "ports after the ends": ("node1,node2,dst_port,src_port", "{a},{b},{day},{day}"),
+    "a ruler": ("to,from\n---,---", "{b},{a}"),
+    "readr's row numbers": ("...1,node1,node2", "{k},{a},{b}"),
     "asymmetric": ("% asym unweighted", "{a},{b}"),
 }
 UNDIRECTED = {
@@ -140,6 +147,7 @@ DOUBTED = {
     "unnamed triples": ("", "{a},likes,{b}", "source=1 target=3"),
     "an id before two kinds": ("id,reader,book", "e{k},{a},b{b}", "may not be the ends"),
     "only times are named": ("x,y,from,to", "{a},{b},2024-01-{day},2024-02-{day}", "dates"),
+    "a measure first": ("amount,to_bank,from_bank", "{day},{b},{a}", "source=3 target=2"),
     "a counter first": ("match,home,away", "{k},{a},{b}", "source=2 target=3"),
     "a commented third name": ("# from,to,w", "{a},{b},{day}", "weight=3"),
     "facts": ("", "edge({a},{b}).", "brackets"),
@@ -335,6 +343,49 @@ def test_floats_among_other_names_and_with_exponents(tmp_path):
     path = save(tmp_path, "from,to\n1,2.0\n2,1.0\n3,v1.0\n")
     assert named(path) == [("1", "2"), ("2", "1"), ("3", "v1.0")]
     assert "exponent" in refusal(save(tmp_path, "1,2.0E+00\n2,1.0E+00\n"))
+
+
+@pytest.mark.parametrize(("row", "stray"), [("3,NA", "NA"), ("3,\\N", "\\N"), ("from,to", "from")])
+def test_a_missing_id_or_a_second_header_is_no_particle_among_integers(tmp_path, row, stray):
+    links = graph(12, False)
+    path = save(tmp_path, write("from,to", "{a},{b}", links, ",") + row)
+    assert "the ids are integers" in refusal(path)
+    assert named(path, where=[f"from!={stray}", f"to!={stray}"]) == links
+    words = save(tmp_path, write("from,to", "{a},{b}", graph(12, True), ",") + row)
+    assert repr(stray) in read(words)[0].notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("from,to\n1.23457E+15,7\n7,8\n", "rounded"),
+        ("1: 2\n2: 3\n3: 1\n", "adjacency list"),
+        ("1,1,2,2,3,3,4,4,5\n2,3,1,3,1,2,5,1,1\n", "a link in each column"),
+        ("Carrier,Carrier ID,Source port,Source port ID,Target port\nx,1,a,1,b\nx,1,b,2,a", "'Sou"),
+        (b"\x80\x04\x95\x10\x00", "pickle"),
+    ],
+)
+def test_the_refusal_names_the_real_cause(tmp_path, text, cause):
+    assert cause in refusal(save(tmp_path, text), unweighted=True)
+
+
+@pytest.mark.parametrize("row", ["{}\t{}\t{}", '{},{},"{}"', "{};{};{}"])
+def test_decimal_commas_with_any_delimiter(tmp_path, row):
+    def table(*weights):
+        rows = [("from", "to", "weight"), *(("a", "b", weight) for weight in weights)]
+        return save(tmp_path, "\n".join(row.format(*cells) for cells in rows))
+
+    assert named(table("0,5", "1,250", "1"), where="weight>1") == [("a", "b", 1.25)]
+    assert "thousands" in refusal(table("1.250" if ";" in row else "1,250", "1"))
+
+
+def test_a_column_of_one_value_is_no_source(tmp_path):
+    path = save(tmp_path, write("season,home,away", "1,{a},{b}", graph(12, False), ","))
+    assert "source=2 target=3" in refusal(path)
+
+
+def test_konect_s_first_line_names_its_columns(tmp_path):
+    assert named(save(tmp_path, "% asym unweighted\n1 2 1 1700000000\n")) == [("1", "2", 1)]
 
 
 def test_a_column_of_directions_is_no_end(tmp_path):

@@ -113,8 +113,8 @@ class ArrowRows(RowBatch):
     def cell(self, row: int, role: str) -> str:
         return self._text(role)[row]
 
-    def numerals(self, role: str) -> Arrow:
-        return self.arrays[role]
+    def rename(self, role: str, names: Arrow) -> None:
+        self.arrays[role] = names
 
     def weights(self, role: str) -> Array:
         if pa.types.is_integer(self.arrays[role].type):  # past 2^53 they round, as text would

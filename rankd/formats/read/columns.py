@@ -11,10 +11,9 @@ from rankd.formats.options import ReadOptions
 from rankd.formats.rules import ends
 from rankd.formats.rules.declared import Direction
 from rankd.formats.rules.samples import Sample
-from rankd.formats.table import Columns, InputTable
+from rankd.formats.table import ENDS, Columns, InputTable
 
 ROLES = ("source", "target", "weight", "neuron")
-ENDS = ROLES[:2]
 
 
 def given(options: ReadOptions) -> dict[str, str]:
@@ -33,7 +32,7 @@ def link_columns(table: InputTable, options: ReadOptions, algorithm: str) -> Col
     if len(set(columns.values())) < len(columns):
         raise InputError(f"{', '.join(map(spell, columns))} must name different columns")
     third = "neuron" if algorithm == Algorithm.CYBERRANK else "weight"
-    wanted = ["source", "target", *([] if third == "weight" and options.unweighted else [third])]
+    wanted = ENDS if third == "weight" and options.unweighted else (*ENDS, third)
     flagged = [role for role in ENDS if role in columns]
     if table.header:
         _take_ends_by_name(table, columns)
@@ -93,7 +92,7 @@ def _is_named(table: InputTable, column: int) -> bool:
 def _free(table: InputTable, columns: Columns) -> list[int]:
     """The columns with no role yet, a data frame's unnamed index last."""
     free = [column for column in range(table.width) if column not in columns.values()]
-    if headers.counts_columns(table.header or []):
+    if headers.is_index_header(table.header or []):
         return sorted(free, key=lambda column: column == 0)
     return sorted(free, key=lambda column: not _is_named(table, column))
 
@@ -167,7 +166,6 @@ def _check_third(table: InputTable, columns: Columns, third: str, options: ReadO
             f"cyberrank needs each link's neuron, and {table.name} has no column of that name: "
             f"give {spell('neuron')}"
         )
-    ends_given = options.source is not None and options.target is not None
     tested = [resolve(table, "where", each.column) for each in options.conditions]
     for column in _free(table, columns):
         is_index = table.header and column == 0
@@ -179,9 +177,9 @@ def _check_third(table: InputTable, columns: Columns, third: str, options: ReadO
                 f"give {spell('weight', column + 1)} if it holds weights, "
                 f"or {spell('unweighted', True)} to ignore it "
                 f"({spell('source')} and {spell('target')} choose the ends)"
-                + ("" if ends_given else ends.caution(table, column))
+                + ("" if options.ends_given else ends.caution(table, column))
             )
-        if not ends_given and column not in tested:
+        if not options.ends_given and column not in tested:
             raise InputError(
                 f"{table.name}: column {column + 1} has no name, and is not all numbers; say which "
                 f"columns are the ends with {spell('source')} and {spell('target')}, "

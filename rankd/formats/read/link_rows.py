@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from rankd.base.algorithm import Algorithm
@@ -14,7 +15,7 @@ from rankd.formats.read.detect import open_table
 from rankd.formats.rules import shapes
 from rankd.formats.rules.sieve import Sieve
 from rankd.formats.sources import is_pipe
-from rankd.formats.table import Columns, InputTable, RowBatch
+from rankd.formats.table import ENDS, Columns, InputTable, RowBatch
 from rankd.formats.text.layout import Expected, TextTable
 from rankd.formats.text.matrix_market import MatrixMarket
 from rankd.formats.text.table import Row
@@ -39,7 +40,6 @@ class LinkRows:
     shared: bool = False
     places: list[tuple[int, int]] = field(default_factory=list)  # order all parts' batches
     matrix: MatrixMarket | None = None
-    header: Sequence[str] = ()  # what the first header calls the source and the target
     vertices: list[Arrow] = field(default_factory=list)  # that documents list, linked or not
     _first: tuple[InputTable, Columns] | None = None
     _doubt: "_Doubt | None" = None
@@ -48,11 +48,11 @@ class LinkRows:
         self._sieve = Sieve(self.options)
 
     def __iter__(self) -> Iterator[RowBatch]:
-        options = self.options
+        options, sieve = self.options, self._sieve
         asked = [*choose.given(options).values(), *(each.column for each in options.conditions)]
         titles = [name for name in asked if not name.isdecimal()]
         delimiter = options.delimiter and DELIMITERS.get(options.delimiter, options.delimiter)
-        expected = Expected(("source", "target"), options.header, delimiter, titles)
+        expected = Expected(ENDS, options.header, delimiter, titles)
         for index, path in enumerate(self.inputs):
             once = not (options.numbered or self.shared) or is_pipe(path)
             if once and self.part:
@@ -61,17 +61,20 @@ class LinkRows:
             share = (0, 1) if once else ((self.part - index) % self.parts, self.parts)
             with open_table(path, expected, options.encoding) as table:
                 last = table.name
-                if table.width:
-                    expected = replace(expected, earlier=expected.earlier or table)
-                    if share[0] == 0 and share[1] > 1:
-                        _check_count_line(path, table, expected, options)
-                    for rows in self._read(table, *share):
-                        # Typed tables are dealt out in turn, and a text is cut into stretches.
-                        self.places.append((index, getattr(rows, "before", share[0])))
-                        yield rows
+                if not table.width:
+                    continue
+                expected, before = replace(expected, earlier=expected.earlier or table), sieve.seen
+                for rows in self._read(table, *share):
+                    # Typed tables are dealt out in turn, and a text is cut into stretches.
+                    self.places.append((index, getattr(rows, "before", share[0])))
+                    yield rows
+                if share[0] == 0 and options.header is None:
+                    seen = sieve.seen - before if share[1] == 1 else None
+                    shapes.check_count_line(table, partial(self._count, path, expected, seen))
         if self._doubt:
             raise self._doubt.error
-        self._sieve.finish(whole=self.parts == 1 or not (options.numbered or self.shared))
+        if self.parts == 1 or not (options.numbered or self.shared):
+            sieve.finish()
         if self._first is None and self.part == 0 and options.vertices is None:
             raise InputError(f"{last} is empty: it has no links, nor even a header")
 
@@ -79,17 +82,30 @@ class LinkRows:
         """What was decided, for the user. Ask once all batches have been used."""
         if self._first is None:
             return []
-        notes = [choose.describe(*self._first), *self._first[0].notes, *self._sieve.notes()]
+        notes = [choose.describe(*self._first), *self._first[0].notes, *self._sieve.notes.values()]
         if len(self.inputs) > 1:
             notes.append(f"read {len(self.inputs):,} files as one graph")
         return notes
+
+    def check_names(self, names: Names) -> list[str]:
+        """Refuses, or gives notes on, names that were likely not meant as such."""
+        return shapes.check_names(*self._first, names) if self._first else []
+
+    def _count(self, path: Path | InputTable, expected: Expected, seen: int | None) -> int:
+        """A file's rows. If it is shared out, no part has `seen` all, so it is read again."""
+        if seen is not None:
+            return seen
+        with open_table(path, expected, self.options.encoding) as table:
+            return sum(map(len, table.rows({"source": 0}, gaps=True)))
 
     def _read(self, table: InputTable, part: int, parts: int) -> Iterator[RowBatch]:
         if table.width == 1:  # a fault in the first rows is the likelier cause, so look for one
             next(table.rows({"source": 0}), None)
         columns = self._columns(table)
         if self._first is None:
-            self._begin(table, columns)
+            self._first = table, columns
+            if isinstance(table, TextTable) and table.doubt and not self.options.numbered:
+                self._doubt = _Doubt(table, table.doubt)
         elif set(columns) != set(self._first[1]):
             raise InputError(
                 f"only one of {self._first[0].name} and {table.name} has weights; "
@@ -100,15 +116,11 @@ class LinkRows:
                 raise InputError(f"{table.name} lists its vertices: drop {spell('numbered', True)}")
             self.vertices.append(table.vertices)
         tests = [(c, choose.resolve(table, "where", c.column)) for c in self.options.conditions]
-        count = shapes.CountLine(table, self.options.header if parts == 1 else False)
+        yield from self._sieve.rows(table, columns, tests, (part, parts), self._settle_doubt)
 
-        def watch(rows: RowBatch) -> None:
-            count.add(rows)
-            if self._doubt and self._doubt.settled_by(rows):
-                self._doubt = None
-
-        yield from self._sieve.rows(table, columns, tests, (part, parts), watch)
-        count.check()
+    def _settle_doubt(self, rows: RowBatch) -> None:
+        if self._doubt and self._doubt.settled_by(rows):
+            self._doubt = None
 
     def _columns(self, table: InputTable) -> Columns:
         if isinstance(table, MatrixMarket):
@@ -117,8 +129,7 @@ class LinkRows:
             return self._first[1]  # a later part's few rows must not decide otherwise
         if not isinstance(table, TextTable):
             return choose.link_columns(table, self.options, self.algorithm)
-        ends_given = self.options.source is not None and self.options.target is not None
-        shapes.check_rows(table, ends_given)
+        shapes.check_rows(table, self.options.ends_given)
         try:
             columns = choose.link_columns(table, self.options, self.algorithm)
         except InputError as error:
@@ -127,7 +138,7 @@ class LinkRows:
                 hint = f"say with {either} whether its first row is a header"
                 raise InputError(f"{error}; and {hint}") from None
             raise
-        if not ends_given:
+        if not self.options.ends_given:
             shapes.check_cells(table, columns)
         return columns
 
@@ -141,28 +152,9 @@ class LinkRows:
         self.matrix = table
         return table.columns(self.options.unweighted)
 
-    def _begin(self, table: InputTable, columns: Columns) -> None:
-        self._first = table, columns
-        if isinstance(table, TextTable) and table.header:
-            self.header = [table.header[columns[role]] for role in ("source", "target")]
-        if isinstance(table, TextTable) and table.doubt and not self.options.numbered:
-            self._doubt = _Doubt(table, table.doubt)
-
 
 def _form(table: InputTable) -> tuple[int, list[str] | None]:
     return table.width, table.header
-
-
-def _check_count_line(
-    path: Path | InputTable, table: InputTable, expected: Expected, options: ReadOptions
-) -> None:
-    """No part sees all rows of a file that is shared out, so one counts them if it must."""
-    count = shapes.CountLine(table, options.header)
-    if count.suspected:
-        with open_table(path, expected, options.encoding) as again:
-            for rows in again.rows({"source": 0}):
-                count.add(rows)
-        count.check()
 
 
 class _Doubt:
@@ -179,6 +171,6 @@ class _Doubt:
         self._skip = 2  # the row's own source and target
 
     def settled_by(self, rows: RowBatch) -> bool:
-        found = self._words.find(rows.names("source", "target"))[self._skip :]
+        found = self._words.find(rows.names(*ENDS))[self._skip :]
         self._skip = 0
         return bool((found != ABSENT).any())

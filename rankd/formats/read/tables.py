@@ -7,7 +7,6 @@ import numpy as np
 
 from rankd.backend.interface import Backend
 from rankd.base.arrays import MAX_PARTICLES, Array
-from rankd.base.display import quote
 from rankd.base.memory import give_back
 from rankd.base.spelling import spell
 from rankd.formats.batches import batch_size, gathered, mirrored
@@ -153,7 +152,4 @@ class TableLinks:
             return []
         if not self.names:
             return ["the input has no links"]
-        if self.rows.header and ABSENT not in self.names.find(self.rows.header):
-            words = " and ".join(map(quote, self.rows.header))
-            return [f"{words} are particles too: does a row repeat the header?"]
-        return []
+        return self.rows.check_names(self.names) if self.names.integers is None else []

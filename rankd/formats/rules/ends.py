@@ -10,12 +10,14 @@ from itertools import combinations
 from rankd.base.errors import InputError
 from rankd.base.spelling import spell
 from rankd.formats import headers
-from rankd.formats.rules.samples import Sample
-from rankd.formats.table import Columns, InputTable
+from rankd.formats.rules.samples import MEASURES, Sample
+from rankd.formats.table import ENDS, Columns, InputTable
 
 COLUMNS = 12  # that are looked at
 PARENTS = re.compile(r"parent|manager|boss|supervisor|reports|reply|prev|next")
 RELATIONS = {*headers.RELATIONS, "type", "kind", "label", "layer"}
+# The last letters of twin titles that put the target first: node2 and node1, payee and payer.
+BACKWARDS = "10", "21", "ba", "er"
 AS_LINKS = "write one link a row"
 
 Pair = tuple[Sample, Sample]
@@ -24,37 +26,46 @@ Pair = tuple[Sample, Sample]
 def checked(
     table: InputTable, columns: Columns, guessed: list[str], flagged: list[str]
 ) -> tuple[int, int]:
-    """The ends: those of `columns`, unless they are surely others. The `flagged` are certain."""
+    """The source and the target: those of `columns`, unless they are surely others.
+
+    `guessed` has the roles that were given by position, and `flagged` those that the user chose.
+    """
     ends = columns["source"], columns["target"]
+    titles = [table.header[column] if table.header else "" for column in ends]
+    if len(guessed) == 2 and headers.are_source_and_target(*reversed(titles)):
+        ends = ends[1], ends[0]
     spare = _spare_columns(table, columns)
     if len(spare) < (1 if guessed else 2):
         return ends
-    source, target = (Sample(table, column) for column in ends)
+    source, target = guess = Sample(table, ends[0]), Sample(table, ends[1])
     if not guessed:  # by name, yet "from" and "to" may be when a link began and ended
         if source.is_date and target.is_date:
-            raise _doubt(table, (source, target), "hold dates, so ", [])
+            raise _doubt(table, guess, "hold dates, so ", [])
         return ends
     others = [Sample(table, column) for column in spare]
     _refuse_matrix(table, source, [target, *others])
     _refuse_neighbours(table, source, [target, *others])
-    by_role = {"source": source, "target": target}
-    idle = [by_role[role] for role in guessed if _is_idle(by_role[role], source, target)]
-    usable = [end for end in (source, target) if end not in idle]
-    usable += [each for each in others if not (each.is_measure or each.is_time or each.is_key)]
+    by_role = dict(zip(ENDS, guess, strict=True))
+    unfit = [by_role[role] for role in guessed if _is_unfit(by_role[role], source, target)]
+    fit = [end for end in guess if end not in unfit]
+    fit += [each for each in others if not (each.is_measure or each.is_time or each.is_key)]
     rivals = [
-        pair
-        for pair in combinations(sorted(usable, key=lambda each: each.column), 2)
+        _in_order(*pair)
+        for pair in combinations(sorted(fit, key=lambda each: each.column), 2)
         if {*pair} != {source, target}
         and all(by_role[role] in pair for role in flagged)
-        and _is_rival(pair, (source, target), bool(idle))
+        and _is_rival(pair, guess, bool(unfit))
     ]
     shared = source.links_to(target)
-    titled = any(end.is_key or end.is_time or end.title.endswith("id") for end in idle if end.title)
-    if titled and len(guessed) == 2 and len(rivals) == 1 and (not shared or _are_twins(*rivals[0])):
-        return _in_order(*rivals[0])
-    hopeless = not shared and any(end.is_key or end.is_time for end in idle)
-    if rivals or (hopeless and len(usable) > 1):
-        raise _doubt(table, (source, target), "" if shared else "share no name, so ", rivals)
+    # A title such as "id" or "date" rules a column out, and then a sole rival is taken.
+    ruled_out = any(e.is_key or e.is_time or e.title.endswith("id") for e in unfit if e.title)
+    if ruled_out and len(guessed) == 2 and len(rivals) == 1:
+        (one, other), *_ = rivals
+        if not shared or _are_twins(one, other):
+            return one.column, other.column
+    hopeless = any(end.is_key or end.is_time or end.title in headers.RELATIONS for end in unfit)
+    if rivals or (hopeless and not shared and len(fit) > 1):
+        raise _doubt(table, guess, "" if shared else "share no name, so ", rivals)
     return ends
 
 
@@ -74,17 +85,21 @@ def _spare_columns(table: InputTable, columns: Columns) -> list[int]:
     header = table.header or []
     taken = [*columns.values(), *headers.named(header, "weight"), *headers.named(header, "neuron")]
     blank = [headers.is_placeholder(title) for title in header[:2]]
-    if blank == [True, False] or headers.counts_columns(header):
+    if blank == [True, False] or headers.is_index_header(header):
         taken.append(0)  # a data frame's index
     return [column for column in range(table.width) if column not in taken][:COLUMNS]
 
 
 def _refuse_matrix(table: InputTable, first: Sample, rest: list[Sample]) -> None:
-    """A matrix has the same names above it and down its side, or nothing but 0 and 1 within."""
+    """A matrix has the same names above it and down its side, or nothing but 0 and 1 within, or
+    as many rows as columns and zeros down its diagonal.
+    """
     side = Sample(table, 0).cells if first.column else first.cells
-    square = 1 < len(side) == len(set(side)) and set(side) <= set((table.header or [])[1:])
-    switches = len(rest) > 2 and first.is_unique and all(each.is_switch for each in rest)
-    if switches or (square and table.holds_numbers(table.width - 1)):
+    labelled = 1 < len(side) == len(set(side)) and set(side) <= set((table.header or [])[1:])
+    binary = len(rest) > 2 and first.is_unique and all(each.is_binary for each in rest)
+    diagonal = (each.cells[each.column :][:1] for each in [first, *rest])
+    square = len(side) == table.width > 3 and all(cell == ["0"] for cell in diagonal)
+    if binary or square or (labelled and table.holds_numbers(table.width - 1)):
         raise matrix_error(table)
 
 
@@ -112,8 +127,13 @@ def adjacency_error(table: InputTable) -> InputError:
     )
 
 
-def _is_idle(end: Sample, source: Sample, target: Sample) -> bool:
-    """Whether `end` tells which row this is, or when, and so names no particle."""
+def _is_unfit(end: Sample, source: Sample, target: Sample) -> bool:
+    """Whether `end` tells which link this is, or its time, kind or size, and names no particle."""
+    if end.title in headers.RELATIONS or MEASURES.fullmatch(end.title):
+        return True
+    constant = len(end.names) == 1 and len(end.cells) >= 20  # a season, say, or a data set's name
+    if end is source and constant and end.title and not _are_twins(source, target):
+        return True
     if end is source and (PARENTS.match(target.title) or end.title in ("node", "vertex")):
         return False
     # With no title to go by, it may as well be the sources of a tree or a chain.
@@ -122,28 +142,33 @@ def _is_idle(end: Sample, source: Sample, target: Sample) -> bool:
 
 
 def _are_twins(one: Sample, other: Sample) -> bool:
-    """Such as node1 and node2, or payer and payee."""
-    return bool(one.title and other.title) and one.title[:-1] == other.title[:-1]
-
-
-def _in_order(one: Sample, other: Sample) -> tuple[int, int]:
-    """Of twins, node1 and payer are the sources wherever they stand."""
-    backwards = _are_twins(one, other) and one.title[-1] + other.title[-1] in (
-        "10",
-        "21",
-        "ba",
-        "er",
+    """Such as node1 and node2, payer and payee, or src_ip and dst_ip."""
+    titles = one.written, other.written
+    opposite = headers.are_source_and_target(*titles) or headers.are_source_and_target(
+        *titles[::-1]
     )
-    return (other.column, one.column) if backwards else (one.column, other.column)
+    return opposite or (bool(one.title and other.title) and one.title[:-1] == other.title[:-1])
 
 
-def _is_rival(pair: Pair, guess: Pair, idle: bool) -> bool:
-    """Whether `pair` looks more like the ends than `guess` does."""
+def _in_order(one: Sample, other: Sample) -> Pair:
+    """The source first, wherever it stands, if the titles tell which it is."""
+    by_letter = (
+        one.title[:-1] == other.title[:-1] and one.title[-1:] + other.title[-1:] in BACKWARDS
+    )
+    backwards = by_letter or headers.are_source_and_target(other.written, one.written)
+    return (other, one) if backwards else (one, other)
+
+
+def _is_rival(pair: Pair, guess: Pair, unfit: bool) -> bool:
+    """Whether `pair` looks more like the ends than `guess` does, which may have an `unfit` end."""
     one, other = pair
     shared, fewest = len(one.names & other.names), min(len(one.names), len(other.names))
-    if idle:
+    if one.cells == other.cells:
+        return False  # a column and its copy
+    if unfit:
         return bool(shared) or _are_twins(one, other)
     dropped = [end for end in guess if end not in pair]
+    # A relation, as in triples, has such a title, or no title and few values.
     relation = any(
         end.title in RELATIONS or (not end.title and 2 * len(end.names) <= fewest)
         for end in dropped

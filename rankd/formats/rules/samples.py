@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from itertools import pairwise
 
-import numpy as np
 import pyarrow as pa
 
 from rankd.base.display import quote
@@ -29,7 +28,7 @@ class Sample:
 
     def __init__(self, table: InputTable, column: int) -> None:
         self.column = column
-        title = table.header[column] if table.header else ""
+        self.written = title = table.header[column] if table.header else ""
         self.title = "" if headers.is_placeholder(title) else headers.plain(title)
         self.shown = quote(title) if self.title else f"column {column + 1}"
         self.cells = _first_cells(table, column)
@@ -63,16 +62,14 @@ class Sample:
         return bool(TIMES.fullmatch(self.title)) or self.is_date
 
     @property
-    def is_switch(self) -> bool:
+    def is_binary(self) -> bool:
         return self.names <= {"0", "1", "0.0", "1.0"}
 
     @property
     def is_measure(self) -> bool:
         fractions = not self.is_integer and all(map(headers.is_number, self.names))
-        versions = any(name.count(".") > 1 for name in self.names)  # or addresses
-        return (
-            bool(MEASURES.fullmatch(self.title)) or self.is_switch or (fractions and not versions)
-        )
+        dotted = any(name.count(".") > 1 for name in self.names)  # versions, or IP addresses
+        return bool(MEASURES.fullmatch(self.title)) or self.is_binary or (fractions and not dotted)
 
     def links_to(self, other: "Sample") -> bool:
         """Whether the two look like the ends of links among one kind of thing."""
@@ -88,10 +85,6 @@ def _first_cells(table: InputTable, column: int) -> list[str]:
             if pa.types.is_dictionary(cells.type) and cells.dictionary.null_count:
                 cells = cells.dictionary_decode()
             texts = spelled(cells)
-            text, stops = (
-                texts.data.data,
-                np.minimum(texts.spans[:, 1], texts.spans[:, 0] + LONGEST),
-            )
-            spans = zip(texts.spans[:, 0].tolist(), stops.tolist(), strict=True)
-            return [str(text[a:b], "utf-8", "replace") for a, b in spans if a < b]
+            spans = (span for span in texts.spans.tolist() if span[0] < span[1])
+            return [str(texts.data[a:b][:LONGEST].data, "utf-8", "replace") for a, b in spans]
     return []

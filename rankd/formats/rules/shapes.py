@@ -1,17 +1,21 @@
 """Text that splits into columns, but is no list of links."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+import numpy as np
 
 from rankd.base.display import quote
 from rankd.base.errors import InputError
 from rankd.base.spelling import spell
 from rankd.formats import headers
-from rankd.formats.rules.declared import floated_end
+from rankd.formats.rules.declared import INTEGER, floated_end
 from rankd.formats.rules.ends import AS_LINKS, adjacency_error, matrix_error
 from rankd.formats.rules.samples import Sample
-from rankd.formats.table import Columns, InputTable, RowBatch
-from rankd.formats.text.layout import TextTable
+from rankd.formats.table import ENDS, Columns, InputTable
+from rankd.formats.text.layout import TextTable, trimmed
+from rankd.formats.text.rows import exact_integer
+from rankd.names.numbering import ABSENT, Names
 
 Cells = list[list[str]]  # by row
 
@@ -19,12 +23,14 @@ BRACKETS = {"[": "]", "(": ")", "{": "}", "<": ">"}
 PROBLEM = re.compile(r"p +[a-z]+ +\d+ +\d+")  # DIMACS's line of counts
 COUNTED = re.compile(r"(?:number of |num_?)?(?:nodes|vertices|edges|links|arcs)\W*", re.I)
 LISTED = re.compile(r"""[\s,;|\[\]{}'"]+""")
+EXPONENT = re.compile(r"\d[.,]\d{1,5}E\+\d\d")  # as a spreadsheet shows a long number
+MISSING = "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "None", "\\N", "#REF!"
 UNLINKED = "particles that have no link then need"
 
 
 def check_rows(table: TextTable, ends_given: bool) -> None:
     """Refuse a form that shows in the first rows, before any column is chosen."""
-    rows = [_filled(row.cells) for row in table.sample]
+    rows = [trimmed(row.cells) for row in table.sample]
     if _are_bracketed(rows):
         raise InputError(
             f"{table.text.where(table.sample[0].line)}: each link is printed in brackets, which "
@@ -41,18 +47,25 @@ def check_rows(table: TextTable, ends_given: bool) -> None:
         return
     if _is_matrix(table, rows):
         raise matrix_error(table)
-    if _is_adjacency_list(rows):
+    if table.all_seen and len(rows) == 2 and len(rows[0]) > 8 and all(map(_are_counts, rows)):
+        raise InputError(f"{table.name} has a link in each column; {AS_LINKS}")
+    if _is_adjacency_list(rows) or all(row[0].endswith(":") for row in rows):
         raise adjacency_error(table)
 
 
 def check_cells(table: TextTable, columns: Columns) -> None:
-    """Refuse an end whose cells are lists of particles."""
+    """Refuse an end whose ids were rounded, or whose cells are lists of particles."""
     if floated_end(table, columns):  # 2,0 is a number there
         return
-    rows = [row.cells for row in table.sample if len(row.cells) >= table.width]
     for role, opposite in ("target", "source"), ("source", "target"):
-        listing = [row for row in rows if LISTED.search(row[columns[role]])]
-        if not listing or any(LISTED.search(row[columns[opposite]]) for row in rows):
+        first, facing = table.first_cells(columns[role]), table.first_cells(columns[opposite])
+        for cell in filter(EXPONENT.fullmatch, first):
+            if exact_integer(cell) is None:
+                raise InputError(
+                    f"{table.name}: the {role} {quote(cell)} is an id that a spreadsheet has "
+                    "rounded, which merges particles; save the ids as text"
+                )
+        if not any(map(LISTED.search, first)) or any(map(LISTED.search, facing)):
             continue
         cells, others = (Sample(table, columns[each]).names for each in (role, opposite))
         lists = {cell: pieces for cell in cells if len(pieces := _pieces(cell)) > 1}
@@ -73,31 +86,48 @@ def check_cells(table: TextTable, columns: Columns) -> None:
             )
 
 
-class CountLine:
-    """A first row that may count the particles and the rows below it. Only all rows can tell."""
+def check_names(table: InputTable, columns: Columns, names: Names) -> list[str]:
+    """Looks for a repeated header, or a missing value's mark, that became a particle.
 
-    def __init__(self, table: InputTable, header: bool | None) -> None:
-        self._table, self._below = table, -1
-        self.suspected: set[int] = set()  # the counts of rows below that would confirm it
-        if isinstance(table, TextTable) and header is None and not table.header_line:
-            self.suspected = _claimed_links([row.cells for row in table.sample])
+    Among integers that is a fault. Among words it may be a name, and gets a note.
+    """
+    if not isinstance(table, TextTable):
+        return []
+    titles = [table.header[columns[role]] for role in ENDS] if table.header else []
+    if titles and ABSENT not in names.find(titles):
+        doubt = (
+            f"{' and '.join(map(quote, titles))} are particles too: does a row repeat the header?"
+        )
+        stray = titles[0]
+    elif (held := names.find(MISSING) != ABSENT).any():
+        stray = MISSING[held.argmax()]
+        doubt = f"{quote(stray)} is a particle: does it mark a missing id?"
+    else:
+        return []
+    others = set(names.take(np.arange(min(len(names), 100))).to_pylist()) - {*titles, *MISSING}
+    if len(others) < 10 or not all(map(INTEGER.fullmatch, others)):
+        return [doubt]
+    skip = f"{spell('where', f'COLUMN!={stray}')} skips such rows"
+    raise InputError(f"{table.name}: the ids are integers, but {doubt} {skip}")
 
-    def add(self, rows: RowBatch) -> None:
-        self._below += len(rows)
 
-    def check(self) -> None:
-        if self._below in self.suspected and isinstance(table := self._table, TextTable):
-            first = table.sample[0]
-            raise InputError(
-                f"{table.text.where(first.line)}: {quote(' '.join(first.cells))} looks like counts "
-                f"of the particles and of the links below, not like a link; give "
-                f"{spell('header', True)} to skip it ({UNLINKED} {spell('vertices')}), "
-                f"or {spell('header', False)} if it is a link"
-            )
+def check_count_line(table: InputTable, count_rows: Callable[[], int]) -> None:
+    """Refuse a first row that counts the particles and the rows below. Only all rows can tell."""
+    if not isinstance(table, TextTable) or table.header_line:
+        return
+    claimed = _claimed_links([row.cells for row in table.sample])
+    if claimed and count_rows() - 1 in claimed:
+        first = table.sample[0]
+        raise InputError(
+            f"{table.text.where(first.line)}: {quote(' '.join(first.cells))} looks like counts "
+            f"of the particles and of the links below, not like a link; give "
+            f"{spell('header', True)} to skip it ({UNLINKED} {spell('vertices')}), "
+            f"or {spell('header', False)} if it is a link"
+        )
 
 
 def _claimed_links(rows: Cells) -> set[int]:
-    """If the first row is `n m`, `m n`, `n n m` or `n m format`."""
+    """The rows that would lie below if the first were `n m`, `m n`, `n n m` or `n m format`."""
     if len(rows) < 4 or len(rows[0]) not in (2, 3) or not _are_counts(rows[0]):
         return set()
     ids = {cell for row in rows[1:] for cell in row[:2]}
@@ -114,10 +144,6 @@ def _claimed_links(rows: Cells) -> set[int]:
     if second > first >= highest and second % 2 == 0:  # each edge may be counted both ways
         claimed.add(second // 2)
     return claimed | ({first} if first > second >= highest else set())
-
-
-def _filled(cells: list[str]) -> list[str]:
-    return cells[: max(column + 1 for column, cell in enumerate(cells) if cell)]
 
 
 def _pieces(cell: str) -> list[str]:
@@ -162,7 +188,7 @@ def _is_tgf(table: TextTable, rows: Cells) -> bool:
 
 def _refuse_counts(table: TextTable) -> None:
     """Counts above the links, that show by their width or by the METIS file below them."""
-    first, *below = (_filled(row.cells) for row in table.top)
+    first, *below = (trimmed(row.cells) for row in table.top)
     worded = COUNTED.fullmatch(first[0]) and len(first) == 2 and _are_counts(first[1:])
     worded = worded and all(_are_counts(row[:2]) for row in below[1:])
     if not worded and (not _are_counts(first) or len(first) > 4):

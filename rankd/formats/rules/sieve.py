@@ -13,17 +13,17 @@ from rankd.formats.rules import declared
 from rankd.formats.rules.samples import Sample
 from rankd.formats.table import Columns, InputTable, RowBatch
 
-Test = tuple[Condition, int]  # with its column
+Tests = list[tuple[Condition, int]]  # each with its column
 
 
 class Sieve:
-    """One for all the tables of a graph. `notes` tells what it did to them."""
+    """One for all the tables of a graph."""
 
     def __init__(self, options: ReadOptions) -> None:
+        self.seen = self._kept = 0  # rows
+        self.notes: dict[str, str] = {}  # one on each topic
         self._options = options
-        self._seen = self._kept = 0
-        self._said: dict[str, str] = {}  # a note on each topic
-        self._examples = ""
+        self._examples = ""  # of the values that `where` tests
         self._plain_space: str | None = None  # whose ids need no prefix
         self._begun = False
 
@@ -31,60 +31,50 @@ class Sieve:
         self,
         table: InputTable,
         columns: Columns,
-        tests: list[Test],
+        tests: Tests,
         share: tuple[int, int],
         watch: Callable[[RowBatch], None],
     ) -> Iterator[RowBatch]:
         """The links of `table`. `watch` sees every batch whole."""
         options = self._options
-        chosen = options.undirected or options.directed
-        direction = None if chosen else declared.Direction.find(table, columns)
+        overruled = options.undirected or options.directed
+        direction = None if overruled else declared.Direction.find(table, columns)
         spaces, floated = self._spelling(table, columns)
-        extra = [column for _, column in tests] + ([direction.column] if direction else [])
-        roles = {column: f"column {column + 1}" for _, column in tests}
+        # A column that decides about a row is read with the links, under a role of its own.
+        roles = {column: role for role, column in columns.items()}
         roles |= {direction.column: "direction"} if direction else {}
-        roles |= {column: role for role, column in columns.items()}
-        order = [*columns.values(), *sorted(set(extra) - set(columns.values()))]
-        if tests and not self._examples:
-            self._examples = _examples(table, tests)
-        for rows in table.rows({roles[c]: c for c in order}, *share, gaps=bool(extra)):
+        roles |= {column: f"column {column + 1}" for _, column in tests if column not in roles}
+        self._examples = self._examples or _examples(table, tests)
+        sifted = bool(tests or direction)
+        for rows in table.rows({role: column for column, role in roles.items()}, *share, sifted):
             watch(rows)
-            both: bool | Array = table.undirected
-            if extra:
-                kept = self._kept_rows(rows, [(each, roles[column]) for each, column in tests])
+            self.seen += len(rows)
+            both_ways: bool | Array = options.undirected if overruled else table.undirected
+            if sifted:
+                kept = _kept_rows(rows, [(condition, roles[column]) for condition, column in tests])
                 if not len(kept):
                     continue
-                both = direction.mask(rows, "direction", kept) if direction else both
+                both_ways = direction.mask(rows, kept) if direction else both_ways
                 rows = rows.only(kept, columns)
-            rows.both_ways = options.undirected if chosen else both
-            if not chosen and np.any(both):
-                self._said["direction"] = (
+            if not overruled and np.any(both_ways):
+                self.notes["direction"] = (
                     f"{table.name} declares undirected links, so they run both ways "
                     f"({spell('directed', True)} takes them as written)"
                 )
-            yield declared.RespelledRows(rows, spaces, floated) if spaces or floated else rows
+            if spaces or floated:
+                declared.respell(rows, spaces, floated)
+            rows.both_ways, self._kept = both_ways, self._kept + len(rows)
+            yield rows
 
-    def finish(self, whole: bool) -> None:
-        """`whole` if this process saw every row."""
-        if self._options.where and whole:
-            if self._seen and not self._kept and not self._options.is_change:
+    def finish(self) -> None:
+        """For a process that saw every row."""
+        if self._options.where:
+            if self.seen and not self._kept and not self._options.is_change:
                 raise InputError(f"{spell('where')} keeps no row; {self._examples}")
-            self._said["where"] = f"{spell('where')} kept {self._kept:,} of {self._seen:,} rows"
-
-    def notes(self) -> list[str]:
-        return list(self._said.values())
-
-    def _kept_rows(self, rows: RowBatch, tests: list[tuple[Condition, str]]) -> Array:
-        from rankd.formats.rules.where import meets  # Arrow's kernels are slow to load
-
-        met = np.ones(len(rows), bool)
-        for condition, role in tests:
-            met &= meets(rows, role, condition, met)
-        kept = np.flatnonzero(met)
-        self._seen, self._kept = self._seen + len(rows), self._kept + len(kept)
-        return kept
+            self.notes["where"] = f"{spell('where')} kept {self._kept:,} of {self.seen:,} rows"
 
     def _spelling(self, table: InputTable, columns: Columns) -> tuple[dict[str, str], str | None]:
+        """The id spaces that names must carry, by role, and the end that was saved as floats."""
         options, spaces = self._options, declared.id_spaces(table, columns)
         if declared.is_bipartite(table) and not (options.directed or options.undirected):
             raise InputError(
@@ -103,14 +93,23 @@ class Sieve:
                     "would merge: drop it"
                 )
             example = quote(f"{next(iter(spaces.values()))}:…")
-            self._said["spaces"] = f"{table.name} has separate id spaces, so names read {example}"
+            self.notes["spaces"] = f"{table.name} has separate id spaces, so names read {example}"
         floated = None if options.numbered else declared.floated_end(table, columns)
         if floated:
-            self._said["floats"] = f"{table.name}: the {floated}s were saved as floats; 3.0 is 3"
+            self.notes["floats"] = f"{table.name}: the {floated}s were saved as floats; 3.0 is 3"
         return spaces, floated
 
 
-def _examples(table: InputTable, tests: list[Test]) -> str:
+def _kept_rows(rows: RowBatch, tests: list[tuple[Condition, str]]) -> Array:
+    from rankd.formats.rules.where import meets  # Arrow's kernels are slow to load
+
+    met = np.ones(len(rows), bool)
+    for condition, role in tests:
+        met &= meets(rows, role, condition, met)
+    return np.flatnonzero(met)
+
+
+def _examples(table: InputTable, tests: Tests) -> str:
     samples = [Sample(table, column) for _, column in tests]
     return "; ".join(
         f"{each.shown} starts with {', '.join(map(quote, list(dict.fromkeys(each.cells))[:5]))}"

@@ -18,18 +18,19 @@ from rankd.names.strings import Arrow, Strings, numbers_from_arrow
 
 ORDERS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
 DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.(\d*?)0*)?")
-ABSENT = r"(?i)^(?:|na|n/a|nan|null|none)$"
+MISSING = r"(?i)^(?:|na|n/a|nan|null|none)$"
+
+Refuse = Callable[[Array, str], None]  # stops at any of these cells, saying what it is not
 
 
 def meets(rows: RowBatch, role: str, condition: Condition, asked: Array) -> Array:
     """Which rows meet `condition` in the column `role`. Only those `asked` must be comparable."""
-    cells, picks = rows.cells(role), None
+    numeric = condition.sign in ORDERS and re.fullmatch(NUMBER, condition.value)
+    cells, picks = rows.numerals(role) if numeric else rows.cells(role), None
     if pa.types.is_dictionary(cells.type):  # test each value once
         used = cells.indices.dictionary_encode(null_encoding="encode")
-        cells, picks = (
-            cells.dictionary.take(used.dictionary),
-            numbers_from_arrow(used.indices, np.int64),
-        )
+        cells = cells.dictionary.take(used.dictionary)
+        picks = numbers_from_arrow(used.indices, np.int64)
 
     def refuse(bad: Array, kind: str) -> None:
         bad = asked & (bad if picks is None else bad[picks])
@@ -41,17 +42,17 @@ def meets(rows: RowBatch, role: str, condition: Condition, asked: Array) -> Arra
                 f"{spell('where', ''.join(condition))} cannot compare it"
             )
 
-    if condition.sign not in ORDERS:
+    if numeric:
+        met = _in_numeric_order(cells, condition, refuse)
+    elif condition.sign not in ORDERS:
         met = _equal(cells, condition.value) == (condition.sign == "=")
-    elif re.fullmatch(NUMBER, condition.value):
-        met = _in_numeric_order(cells, condition, rows.decimal_commas, refuse)
     else:
         met = _in_date_order(_text(cells), condition, refuse)
     return met if picks is None else met[picks]
 
 
 def is_one_of(cells: Arrow, words: tuple[str, ...]) -> Array:
-    """In any case."""
+    """Whether each cell is one of `words`, in upper or lower case."""
     return _matches(_text(cells), f"(?i)^(?:{'|'.join(words)})$")
 
 
@@ -68,21 +69,17 @@ def _equal(cells: Arrow, value: str) -> Array:
     return _mask(pc.equal(text, _scalar(value)))
 
 
-def _in_numeric_order(
-    cells: Arrow, condition: Condition, commas: bool, refuse: Callable[[Array, str], None]
-) -> Array:
+def _in_numeric_order(cells: Arrow, condition: Condition, refuse: Refuse) -> Array:
     """A missing value is neither less nor more."""
     whole = re.fullmatch(r"[-+]?\d{1,20}", condition.value)
     if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
-        cells = _parsed(_text(cells), commas, refuse)
+        cells = _parsed(_text(cells), refuse)
     value = int(condition.value) if whole else float(condition.value)
     return np.asarray(_present(cells) & ORDERS[condition.sign](_numbers(cells), value))
 
 
-def _parsed(text: Arrow, commas: bool, refuse: Callable[[Array, str], None]) -> Arrow:
+def _parsed(text: Arrow, refuse: Refuse) -> Arrow:
     """Integers stay integers, as a float would round a time in nanoseconds."""
-    if commas:
-        text = pc.replace_substring(text, ",", ".")
     for kind in pa.int64(), pa.float64():
         try:
             text[:64].cast(kind)  # a cast that fails is slow, so try a few first
@@ -90,16 +87,14 @@ def _parsed(text: Arrow, commas: bool, refuse: Callable[[Array, str], None]) -> 
         except pa.ArrowInvalid:
             continue
     numeric = pc.match_substring_regex(text, f"^{NUMBER}$")
-    refuse(~_mask(numeric) & ~_matches(text, ABSENT), "a number")
+    refuse(~_mask(numeric) & ~_matches(text, MISSING), "a number")
     return pc.if_else(numeric, text, pa.nulls(len(text), text.type)).cast(pa.float64())
 
 
-def _in_date_order(
-    text: Arrow, condition: Condition, refuse: Callable[[Array, str], None]
-) -> Array:
+def _in_date_order(text: Arrow, condition: Condition, refuse: Refuse) -> Array:
     """ISO dates sort as text. A time is compared only as far as the value goes."""
     dated = _matches(text, f"^{DATE}$")
-    refuse(~dated & ~_matches(text, ABSENT), "a date such as 2024-01-31")
+    refuse(~dated & ~_matches(text, MISSING), "a date such as 2024-01-31")
     value = condition.value.replace("T", " ")
     text = pc.replace_substring(pc.utf8_slice_codeunits(text, 0, len(value)), "T", " ")
     compare = {"<": pc.less, ">": pc.greater, "<=": pc.less_equal, ">=": pc.greater_equal}

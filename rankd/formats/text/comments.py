@@ -9,7 +9,8 @@ from rankd.formats.text.table import Row
 MARKERS = "#", "%", "//"
 # KONECT's first line has the structure and then the kind of weights.
 KONECT = re.compile(r"%\s*(sym|asym|bip)(?:\s+(\w+))?")
-KONECT_WEIGHTS = "weighted", "positive", "posweighted", "multiweighted", "multiposweighted"
+# A line that declares a direction, as "# Undirected graph: x.txt" and "# directed: false" do, and
+# does not merely mention one, as "# Undirected edges: 0" does.
 DIRECTION = re.compile(
     r"\W*(?:(?:this|graph|network|type|edges|links|is|are|an?|the)\W+)*"
     r"(?:directed\s*[:= ]\s*(?P<no>false|no|0)\b"
@@ -19,11 +20,11 @@ DIRECTION = re.compile(
 )
 
 
-def count_tight(rows: list[Row], surely: bool) -> int:
-    """How many of the first rows are comments with no space after the marker.
+def count_unspaced(rows: list[Row], above_header: bool) -> int:
+    """How many of the first rows are comments with no space after the marker, as `#Nodes 5`.
 
-    `#tag` is a name, so it takes a row that cannot be a link like those below to show this,
-    unless they are `surely` no links.
+    `#tag` is a name, so it takes a header below them to show this, or a row among them that cannot
+    be a link like the others.
     """
     marker = next((mark for mark in MARKERS if rows[0].cells[0].startswith(mark)), None)
     if marker is None:
@@ -32,10 +33,11 @@ def count_tight(rows: list[Row], surely: bool) -> int:
     if not marked or any(c.startswith(marker) for row in rows[marked:] for c in row.cells[:2]):
         return 0
     forms = {_form(row) for row in rows[marked:]}
-    lines = [" ".join(row.cells) for row in rows[:marked]]
-    declares = [says_undirected([line]) is not None for line in lines]
-    odd = (k + 1 for k in range(marked) if surely or declares[k] or _form(rows[k]) not in forms)
-    return max(odd, default=0)
+    for count, row in reversed(list(enumerate(rows[:marked], 1))):
+        declares = says_undirected([" ".join(row.cells)]) is not None
+        if above_header or declares or _form(row) not in forms:
+            return count
+    return 0
 
 
 def _form(row: Row) -> tuple[int, ...]:
@@ -55,24 +57,19 @@ def header_in(
             if len(cells) == width and _are_names(cells, mark, titles):
                 return _with_roles(cells, titles)
     konect = _konect(lines)
-    if konect and konect[2] in KONECT_WEIGHTS and width in (3, 4):
+    if konect and konect[2] not in (None, "dynamic") and width in (3, 4):  # there, -1 unlinks
         return ["source", "target", "weight", "time"][:width]
     return None
 
 
 def _with_roles(cells: list[str], titles: Sequence[str]) -> list[str]:
     """A comment is too loose to rule a column out, so one with no known role stays unnamed."""
-    known = {column for pair in headers.end_pairs(cells) for column in pair}
+    if not (known := {column for pair in headers.end_pairs(cells) for column in pair}):
+        return cells
     known |= {column for role in headers.WORDS for column in headers.named(cells, role)}
     words = {*map(headers.plain, titles), "time", "timestamp", "date"}
-    return (
-        [
-            cell if column in known or headers.plain(cell) in words else ""
-            for column, cell in enumerate(cells)
-        ]
-        if headers.end_pairs(cells)
-        else cells
-    )
+    known |= {column for column, cell in enumerate(cells) if headers.plain(cell) in words}
+    return [cell if column in known else "" for column, cell in enumerate(cells)]
 
 
 def _are_names(cells: list[str], mark: str, titles: Sequence[str]) -> bool:

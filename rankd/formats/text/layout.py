@@ -15,6 +15,7 @@ from rankd.formats.text.table import Place, Row, Text
 SAMPLE = 100  # rows
 MAX_TITLES = 20
 ARROWS = "->", "-->", "<-", "--", "<->"
+RULER = re.compile(r"[-=:+]{4,}")  # below a header, as Markdown and SQL shells draw one
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Expected:
         before = self.earlier.header if self.earlier else None
         return self.header is not False and (
             headers.is_known(cells, self.roles)
-            or headers.counts_columns(cells)
-            or (before is not None and _trimmed(cells) == _trimmed(before))
+            or headers.is_index_header(cells)
+            or (before is not None and trimmed(cells) == trimmed(before))
             or (bool(self.titles) and all(headers.plain(name) in words for name in self.titles))
         )
 
@@ -79,8 +80,8 @@ class TextTable(InputTable):
     def _pass_comments(
         self, rows: list[Row], top: int | None, expected: Expected
     ) -> tuple[list[Row], int | None]:
-        """The rows below any tight comments, and the header among those."""
-        count = comments.count_tight(rows, surely=top is not None)
+        """The rows below any comments that look like rows, and the header among those."""
+        count = comments.count_unspaced(rows, above_header=top is not None)
         if count <= (top is not None):
             return rows, top
         self.notes.append(f"{self.name}: took what is above line {rows[count].line} as comments")
@@ -103,7 +104,8 @@ class TextTable(InputTable):
         self.width = min(len(rows[top].cells), _used_width(rows[top:]))
         self.header = rows[top].cells[: self.width]
         self.header_line = rows[top].line
-        self._start, self.sample = rows[top].end, rows[top + 1 :]
+        ruled = any(RULER.fullmatch("".join(row.cells)) for row in rows[top + 1 : top + 2])
+        self._start, self.sample = rows[top + ruled].end, rows[top + ruled + 1 :]
         if top:
             self.notes.append(f"{self.name}: took what is above line {rows[top].line} as a title")
 
@@ -122,21 +124,20 @@ class TextTable(InputTable):
         first = self.sample[0].cells
         if len(first) == 4 and re.fullmatch("<.+>", first[1]) and first[3] == ".":  # N-Triples
             return ["subject", "predicate", "object", "."]
-        if (
-            len(first) == 3
-            and first[1] in ARROWS
-            and len({tuple(row.cells[1:2]) for row in self.sample}) == 1
-        ):
+        middles = {tuple(row.cells[1:2]) for row in self.sample}
+        if len(first) == 3 and first[1] in ARROWS and len(middles) == 1:
             self.undirected = first[1] in ("--", "<->")
-            return (
-                ["target", "arrow", "source"] if first[1] == "<-" else ["source", "arrow", "target"]
-            )
+            return ["source", "arrow", "target"][:: -1 if first[1] == "<-" else 1]
         if first[2:] == ["{}"]:  # NetworkX's edges, with no attributes
             return ["source", "target", "{}"]
         return comments.header_in(self.above, self.delimiter, self.width, expected.titles)
 
     def holds_numbers(self, column: int) -> bool:
-        return _holds_numbers(self.sample, column)
+        return _holds(self.sample, column, headers.is_number)
+
+    def first_cells(self, column: int) -> list[str]:
+        """The column's cells in those rows of the sample that are whole."""
+        return [row.cells[column] for row in self.sample if len(row.cells) >= self.width]
 
     def rows(
         self, columns: Columns, part: int = 0, parts: int = 1, gaps: bool = False
@@ -171,7 +172,7 @@ def _separator_line(text: Text) -> tuple[Place, str | None]:
 
 
 def _find_delimiter(text: Text, expected: Expected) -> str:
-    """The first delimiter that shows a header, else that splits all rows alike, else the most."""
+    """One that shows a header; else one that splits all rows alike; else that which splits most."""
     samples = {mark: text.peek(text.start, mark, SAMPLE)[0] for mark in DELIMITERS.values()}
     split = {mark: sum(len(row.cells) > 1 for row in rows) for mark, rows in samples.items()}
     for mark, rows in samples.items():
@@ -194,9 +195,10 @@ def _spaces_are_text(text: Text, spaced: list[Row], split: dict[str, int]) -> bo
 
 
 def _known_header(rows: list[Row], delimiter: str, expected: Expected) -> int | None:
+    """The index of a row that is a header by its words alone."""
     for top, row in enumerate(rows[:MAX_TITLES]):
         # Split at spaces, a sentence may hold both "from" and "to".
-        sentence = delimiter == " " and 2 < len(row.cells) != _usual_width(rows[top:][::-1])
+        sentence = delimiter == " " and 2 < len(row.cells) != _usual_width(rows[top + 1 :] or [row])
         if not sentence and expected.is_header(row.cells):
             return top if _are_titles(rows[:top], row, rows[top + 1 :]) else None
     return None
@@ -204,7 +206,7 @@ def _known_header(rows: list[Row], delimiter: str, expected: Expected) -> int | 
 
 def _are_titles(above: list[Row], header: Row, below: list[Row]) -> bool:
     """Whether the rows `above` are no links, followed by one that only looks like a header."""
-    full = [row for row in above if len(_trimmed(row.cells)) == len(_trimmed(header.cells))]
+    full = [row for row in above if len(trimmed(row.cells)) == len(trimmed(header.cells))]
     return not full or (len(full) <= 2 and not any(_recurs(row, below) for row in full))
 
 
@@ -230,7 +232,7 @@ def _find_header(rows: list[Row], delimiter: str, expected: Expected) -> int | N
 def _may_be_header(row: Row, below: list[Row]) -> bool:
     """Whether there are rows below `row`, none of which has a word of it, or numbers as it has."""
     numbers = [column for column, cell in enumerate(row.cells) if headers.is_number(cell)]
-    like_the_rest = bool(numbers) and all(_holds_numbers(below, column) for column in numbers)
+    like_the_rest = bool(numbers) and all(_holds(below, c, headers.is_number) for c in numbers)
     return bool(below) and not like_the_rest and not _recurs(row, below)
 
 
@@ -241,10 +243,6 @@ def _recurs(row: Row, below: list[Row]) -> bool:
 
 def _is_value(cell: str) -> bool:
     return headers.is_number(cell) or headers.is_date(cell)
-
-
-def _holds_numbers(rows: list[Row], column: int) -> bool:
-    return _holds(rows, column, headers.is_number)
 
 
 def _holds(rows: list[Row], column: int, test: Callable[[str], bool]) -> bool:
@@ -258,9 +256,9 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _used_width(rows: list[Row]) -> int:
-    return max(len(_trimmed(row.cells)) for row in rows)
+    return max(len(trimmed(row.cells)) for row in rows)
 
 
-def _trimmed(cells: list[str]) -> list[str]:
+def trimmed(cells: list[str]) -> list[str]:
     """`cells` without the empty ones at the end."""
     return cells[: max((column + 1 for column, cell in enumerate(cells) if cell), default=0)]

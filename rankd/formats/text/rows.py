@@ -15,6 +15,7 @@ from rankd.names.strings import Arrow, Strings
 from rankd.native.jit import kernel
 
 POINT, COMMA = b".,"
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}(?:[.,]\d+)*")
 ROUNDED_FROM = 10**11  # where spreadsheets start to drop digits for an exponent
 
 
@@ -27,7 +28,7 @@ class TextRows(RowBatch):
     spans: Array  # by row, then by role
     lines: Array
     locate: Callable[[int], str]
-    decimal_mark: "DecimalMark | None"  # only semicolons leave room for decimal commas
+    decimal_marks: "DecimalMarks"
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -41,10 +42,6 @@ class TextRows(RowBatch):
         spans = self.spans if list(roles) == order else self.spans.take(slots, axis=1)
         return Strings(self.data, spans.reshape(-1, 2))
 
-    @property
-    def decimal_commas(self) -> bool:
-        return self.decimal_mark is not None
-
     def cells(self, role: str) -> Arrow:
         return self.names(role).to_arrow()
 
@@ -57,56 +54,66 @@ class TextRows(RowBatch):
                 raise InputError(f"{rows.where(int(empty.argmax()))}: the {role} is empty")
         return rows
 
+    def rename(self, role: str, names: Arrow) -> None:
+        texts = Strings.of(names)
+        self.spans[:, list(self.columns).index(role)] = texts.spans + len(self.data)
+        self.data = np.concatenate([self.data, texts.data])
+
     def numerals(self, role: str) -> Arrow:
-        numerals = self.names(role).to_arrow()
-        if self.decimal_mark:
-            digits = np.frombuffer(numerals.buffers()[2], np.uint8)
-            self.decimal_mark.make_points(self, role, digits)
+        numerals = self.cells(role)
+        self.decimal_marks.make_points(self, role, np.frombuffer(numerals.buffers()[2], np.uint8))
         return numerals
 
     def _integers(self, role: str, wanted: str) -> Array:
         integers, slot = np.empty(len(self), np.uint64), list(self.columns).index(role)
         row = -1
         while (row := _parse_integers(self.data, self.spans, slot, row + 1, integers)) < len(self):
-            value = _with_exponent(Strings(self.data, self.spans[row])[slot])
+            value = exact_integer(Strings(self.data, self.spans[row])[slot])
             if value is None:
                 self.refuse(row, role, f"is not {wanted} with all its digits and no other marks")
             integers[row] = value
         return integers
 
 
-class DecimalMark:
-    """Whether a semicolon file writes 1,5 or 1.5. Its first fractions decide."""
+class DecimalMarks:
+    """Whether each column of a file has 1,5 or 1.5. Its first fractions decide."""
 
-    def __init__(self, notes: list[str]) -> None:
-        self._mark: int | None = None
+    def __init__(self, delimiter: str, notes: list[str]) -> None:
+        self._usual = COMMA if delimiter == ";" else POINT
+        self._marks: dict[str, int] = {}  # by role
         self._notes = notes
 
     def make_points(self, rows: RowBatch, role: str, digits: Array) -> None:
         """Turn the decimal commas among `digits`, the column's bytes, into points."""
+        if self._marks.get(role) == POINT == self._usual:
+            return  # a comma will fail as no number
         commas, points = digits == COMMA, digits == POINT
-        if self._mark is None and (commas.any() or points.any()):
-            self._mark = COMMA if commas.any() else POINT
-            if self._mark == POINT:
-                self._check_thousands(rows, role)
-        if (stray := points if self._mark == COMMA else commas).any():
+        if role not in self._marks:
+            found = [mark for mark, places in ((COMMA, commas), (POINT, points)) if places.any()]
+            if not found:
+                return
+            self._marks[role] = self._usual if self._usual in found else found[0]
+            if self._usual not in found:
+                self._check_thousands(rows, role, chr(found[0]))
+        if (stray := points if self._marks[role] == COMMA else commas).any():
             row = np.searchsorted(np.cumsum(rows.names(role).lengths()), stray.argmax(), "right")
             rows.refuse(int(row), role, "is among both points and commas; drop marks of thousands")
         digits[commas] = POINT
 
-    def _check_thousands(self, rows: RowBatch, role: str) -> None:
-        """Where semicolons are the custom, 1.425 is a way to write 1425."""
-        cells = rows.names(role).to_arrow().to_pylist()
-        pointed = [row for row, cell in enumerate(cells) if "." in cell]
-        if not all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cells[row]) for row in pointed):
+    def _check_thousands(self, rows: RowBatch, role: str, mark: str) -> None:
+        """The mark that is not the usual one may group digits: 1.425 or 1,425 for 1425."""
+        cells = rows.cells(role).to_pylist()
+        marked = [row for row, cell in enumerate(cells) if mark in cell]
+        if not all(GROUPED.fullmatch(cells[row]) for row in marked):
             return
-        if len(pointed) < len(cells):
-            complaint = "may have a mark of thousands; drop such marks, or write decimal commas"
-            rows.refuse(pointed[0], role, complaint)
+        if len(marked) < len(cells) or mark == ",":
+            usual = "commas" if self._usual == COMMA else "points"
+            complaint = f"may have a mark of thousands; drop such marks, or write decimal {usual}"
+            rows.refuse(marked[0], role, complaint)
         self._notes.append(f"{rows.where(0)}: took the point in {cells[0]} as a decimal point")
 
 
-def _with_exponent(text: str) -> int | None:
+def exact_integer(text: str) -> int | None:
     """A whole number such as 1e+05, as R writes it, unless digits may have been rounded away."""
     parts = re.fullmatch(r"(\d(?:[.,](\d{1,30}))?)e\+?(\d\d?)", text, re.IGNORECASE | re.ASCII)
     if parts is None:

@@ -141,7 +141,7 @@ def scan(
 ) -> tuple[int, int, int, int, int]:
     """Read rows from `at`, which is on `line`, passing over comments and blank rows.
 
-    Column c of row r goes to `spans[r, slots[c]]` unless that slot is negative. RowBatch must have
+    Column c of row r goes to `spans[r, slots[c]]` unless that slot is negative. A row must have
     `width` fields, empty ones at the end aside; 0 lets any row by. Only with `gaps` may a field
     that has a slot be empty. A space as the delimiter stands for runs of spaces and tabs, and a
     line feed for none.

@@ -16,7 +16,7 @@ from rankd.base.spelling import spell
 from rankd.formats.sources import Source
 from rankd.formats.table import Columns
 from rankd.formats.text import scan
-from rankd.formats.text.rows import DecimalMark, TextRows
+from rankd.formats.text.rows import DecimalMarks, TextRows
 from rankd.names.strings import Strings
 from rankd.native import threads
 from rankd.native.pipeline import READERS, parallel_map
@@ -105,7 +105,7 @@ class Text:
         parts: int,
         gaps: bool,
     ) -> Iterator[TextRows]:
-        """Share `part` of the rows from `start` on."""
+        """The rows from `start` on, or those in this `part`'s stretch of the file."""
         block = self._first
         if parts > 1 and self.source.direct:
             block, start = self._share(start.at, part, parts), Place(0, 1)
@@ -113,7 +113,7 @@ class Text:
             return
         slots = np.full(width, -1)
         slots[list(columns.values())] = range(len(columns))
-        mark = DecimalMark(self.notes) if delimiter == ";" else None
+        marks = DecimalMarks(delimiter, self.notes)
 
         def split(block: TextBlock, start: Place) -> Splitting:
             checked = 0
@@ -125,7 +125,7 @@ class Text:
                 start, checked = end, end.at
                 if count:
                     yield TextRows(
-                        columns, block.data, spans[:count], lines[:count], self.where, mark
+                        columns, block.data, spans[:count], lines[:count], self.where, marks
                     )
                 if status == scan.DRAINED and block.size - end.at <= scan.MAX_ROW + 1:
                     return end
@@ -242,17 +242,8 @@ class Text:
 def _scan(
     block: TextBlock, start: Place, delimiter: str, width: int, gaps: bool, *output: Array
 ) -> tuple[int, int, Place, int]:
-    status, rows, at, line, fields = scan.scan(
-        block.data,
-        start.at,
-        block.size,
-        block.final,
-        start.line,
-        ord(delimiter),
-        width,
-        gaps,
-        *output,
-    )
+    text = block.data, start.at, block.size, block.final, start.line
+    status, rows, at, line, fields = scan.scan(*text, ord(delimiter), width, gaps, *output)
     return status, rows, Place(at, line), fields
 
 
@@ -266,7 +257,9 @@ def _fault(status: int, fields: int, width: int, columns: Columns, spans: Array)
         return "a quote opens here and is not closed at the end of a field; is the row cut off?"
     if status == scan.EMPTY_FIELD:
         empty = list(columns)[int(np.argmax(spans[:, 0] == spans[:, 1]))]
-        return f"the {empty} is empty; is the row cut off?"
+        skip = spell("where", f"{columns[empty] + 1}!=")
+        advice = f" ({skip} skips such rows.)" if "source" in columns else ""
+        return f"the {empty} is empty; is the row cut off?{advice}"
     if status == scan.WRONG_WIDTH and fields < width:
         return (
             f"the row has only {fields} of {width} fields; is it cut off? (A comment starts '# '.)"
