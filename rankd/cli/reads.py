@@ -63,8 +63,9 @@ def top(
     if near:
         found = client.near(near, count, among=among, missing=missing, window=number, **how)
         _show_near(found, count, as_json)
-    elif given := [name for name, value in how.items() if value is not None]:
-        raise InputError(f"--{given[0]} is for a personalised query: give --near too")
+    elif missing != "error" or any(value is not None for value in how.values()):
+        flag = next((name for name, value in how.items() if value is not None), "missing")
+        raise InputError(f"--{flag} is for a personalised query: give --near too")
     else:
         _show_pages(partial(client.top, among=among), count, number, as_json)
 

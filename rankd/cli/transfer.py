@@ -107,7 +107,7 @@ def remove(
     names = _names(particles, file, encoding)
     receipt = client.write(Batch().remove_particles(names))
     removed, unknown = receipt.particles_removed, len({*names}) - receipt.particles_removed
-    terminal.show_notes([f"{unknown:,} names were not particles"] if unknown else [])
+    terminal.show_notes([f"no particle has {unknown:,} of the names"] if unknown else [])
     line = f"{removed:,} particles are removed, as write {receipt.sequence}"
     answer({"removed": removed, "sequence": receipt.sequence}, as_json, [line])
 

@@ -120,6 +120,8 @@ class Connection:
             cause = f"no daemon answers at {self._server}: {_why_away(cause)}"
         elif status == "DEADLINE_EXCEEDED":
             cause = f"the daemon at {self._server} did not answer in time: raise the timeout"
+        elif status == "UNIMPLEMENTED":
+            cause = f"the daemon at {self._server} has no such call: upgrade it"
         elif status == cause == "CANCELLED":  # by the daemon, which cannot add a word to that
             cause = CUT_OFF
         return CallError(status, cause)

@@ -90,6 +90,11 @@ def _check_same_window(proof: "_Document", head: Head, statement: Statement | No
 
 
 def _statement(document: "_Document", commitment: str | None) -> Statement:
+    if document.has("root") and not document.has("commitment"):
+        raise InputError(
+            f"{document.name} has no commitment: `rankd rank` needs --statement for one, and the "
+            "windows of rankd 0.1.0 have none"
+        )
     claimed = document.hash("commitment")
     if (version := document.get("statement_version", int)) != VERSION:
         raise InputError(f"{document.name} has a statement of version {version}: upgrade rankd")

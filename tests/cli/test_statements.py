@@ -56,6 +56,8 @@ def test_every_interface_gives_one_commitment_and_takes_the_others_proofs(tmp_pa
     assert result_of(*RANKD, "verify", proof, "--window", statement)["valid"]
     pinned = "--window", statement, "--commitment", "0" * 64
     assert "not yours" in failure_of(*RANKD, "verify", proof, *pinned)
+    statement.write_text(json.dumps(window | {"commitment": None}))  # as rankd 0.1.0 left it
+    assert "has no commitment" in failure_of(*RANKD, "verify", *files, "--window", statement)
 
 
 def test_seeds_can_be_pushed_again_and_again_without_doubling_the_links(tmp_path, files):

@@ -46,9 +46,13 @@ class IncomingBatch:
         if request.HasField("commit"):
             self._finish(request.commit)
 
-    def algorithm(self, fixed: str | None) -> str:
-        """The algorithm that would use all of this batch: `fixed`, if there is one."""
-        algorithm = fixed or next(iter(self._needs), Algorithm.PAGERANK)
+    def algorithm(self, fixed: str | None) -> str | None:
+        """The algorithm that would use all of this batch: `fixed`, if there is one.
+
+        A batch that only removes, from a daemon that has none yet, leaves the choice open.
+        """
+        default = Algorithm.PAGERANK if self.listings else None
+        algorithm = fixed or next(iter(self._needs), default)
         for needed, reason in self._needs.items():
             if needed != algorithm:
                 mine = "this daemon runs" if fixed else "the rest of it is for"

@@ -62,7 +62,8 @@ class Published:
     def members(self, name: str) -> Array:
         """A named set's particles, in ascending order."""
         if name not in self.sets:
-            raise NotFoundError(f"window {self.number} has no set {quote(name)}")
+            hint = "one that was stored since shows from the next window"
+            raise NotFoundError(f"window {self.number} has no set {quote(name)}: {hint}")
         return self.sets[name]
 
     def entries(self, numbers: list[int], proofs: bool, total: int) -> pb.Entries:

@@ -46,7 +46,8 @@ def test_the_command_passes_them_on(daemon, graph):
     top = *RANKD, "top", "--server", daemon.address, "--damping", 0.5
     shown = result_of(*top, "--near", 7, "--near", "nowhere", "--missing", "ignore")
     assert [(e["particle"], e["value"]) for e in shown["particles"]] == graph.near("7", damping=0.5)
-    assert "give --near too" in failure_of(*top)
+    assert "--damping is for a personalised query: give --near too" in failure_of(*top)
+    assert "--missing is for" in failure_of(*top[:-2], "--missing", "ignore")
 
 
 def test_a_million_seeds_and_no_more(daemon, graph):

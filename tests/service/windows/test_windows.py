@@ -184,6 +184,8 @@ def test_an_empty_daemon_has_the_root_of_nothing_and_no_algorithm_yet(tmp_path):
         assert head.root == head.names_root == root_of_export(client)
         assert (client.top().entries, client.status().algorithm) == ([], "")
         assert len(client.all_values(names=True, verify=True)[1]) == 0
+        client.write(Batch().remove_particles(["a"]).remove_links(["a"], ["b"]))
+        assert (client.close_window().head.sequence, client.status().algorithm) == (1, "")
         client.write(Batch().add_links(["a"], ["b"], ["unstaked"]))
         assert client.close_window().head.algorithm == "cyberrank"
         assert client.export()[1]["stakes"].tolist() == [0]
