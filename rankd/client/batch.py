@@ -15,12 +15,12 @@ Names = Iterable[str]
 
 
 class Batch:
-    """Stored whole or not at all, and once however often it is sent. Changes apply in order."""
+    """Changes that apply in order. They are stored all or none, and once however often sent."""
 
     def __init__(
         self, batch_id: str | None = None, algorithm: str | None = None, numbering: int = 0
     ) -> None:
-        """`numbering` is the head's from which any particles given to `extend` have numbers."""
+        """If `extend` gets particles by number, `numbering` is that of the head they came from."""
         self.id = uuid.uuid4().hex if batch_id is None else batch_id
         self.algorithm, self.numbering = algorithm, numbering
         self._only_missing = False

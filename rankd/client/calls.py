@@ -33,7 +33,7 @@ class Reading(TypedDict, total=False):
 
 
 class Client:
-    """Any thread may call. Beyond loopback it speaks TLS, unless `allow_plaintext` is set."""
+    """Calls a daemon, from any thread. Beyond loopback it uses TLS, unless `allow_plaintext`."""
 
     def __init__(
         self,

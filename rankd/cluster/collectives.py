@@ -22,7 +22,7 @@ FEW_BYTES = 1 << 26  # in all the shards' copies of an array, which are then add
 
 
 class Cluster:
-    """Every shard must make the same calls in the same order."""
+    """The shards of a job, as one of them sees them. All make the same calls in the same order."""
 
     shard = 0
     shards = 1

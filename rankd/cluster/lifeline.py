@@ -33,7 +33,7 @@ class StartError(RankdError):
 
 
 class Lifeline:
-    """The shard's end."""
+    """A shard's end of its socket."""
 
     def __init__(self, path: str, shard: int) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
@@ -64,7 +64,7 @@ class Lifeline:
 
 
 class Lifelines:
-    """The command's ends."""
+    """The launching command's ends of all shards' sockets."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._stack, self._selector = stack, stack.enter_context(selectors.DefaultSelector())
@@ -107,7 +107,8 @@ class Lifelines:
     def _welcome(self) -> None:
         line = self._stack.enter_context(self._listener.accept()[0])
         with suppress(ConnectionError, struct.error):
-            shard, self._processes[shard] = GREETING.unpack(line.recv(GREETING.size))
+            shard, process = GREETING.unpack(line.recv(GREETING.size))
+            self._processes[shard] = process
             self._selector.register(line, selectors.EVENT_READ, (shard, line))
             socket.send_fds(line, [b"."], [0, 1, 2] if shard == 0 else [])
 

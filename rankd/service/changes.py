@@ -13,18 +13,18 @@ from rankd.service.windows.row_index import NO_ROW, RowIndex
 COLUMNS = ("sources", "targets", "neurons", "weights", "stakes", "degrees")
 TYPES = ("<u4", "<u4", "<u4", "<f8", "<u8", "<u8")
 ROW_COST = 512  # what a stored change costs beyond its bytes, in space and in time to replay
-SHORTEST_RUN, LONGEST_RUN = 4 << 20, 128 << 20  # bytes of changes that are netted at a time
-RUN_LINK = 2  # between those, so many for each link of the graph
+# A run is a stretch of the log whose net effect is worked out at once. It grows with the graph.
+RUN_BYTES_A_LINK, SHORTEST_RUN, LONGEST_RUN = 2, 4 << 20, 128 << 20
 
 
 class Kind(IntEnum):
-    """The store holds these numbers."""
+    """What a change does. The store holds these numbers, so they never change."""
 
     ADD = 1
     REMOVE = 2
     REMOVE_OUT_LINKS = 3
     SET_STAKES = 4
-    SET_SEEDS = 5  # all of them, as sources and weights: so it is stored whole, even if empty
+    SET_SEEDS = 5  # replaces all seeds by its sources and weights, even if it has none
     ADD_TO_SET = 6  # these three have a set's name, and its members as sources
     REMOVE_FROM_SET = 7
     DROP_SET = 8
@@ -36,7 +36,7 @@ OF_SETS = Kind.ADD_TO_SET, Kind.REMOVE_FROM_SET, Kind.DROP_SET
 
 @dataclass(frozen=True)
 class Change:
-    """Columns of equal length. Those that the kind or the algorithm does not use are None."""
+    """One step in the log, as columns of equal length. Those that it does not use are None."""
 
     kind: Kind
     sources: Array | None = None
@@ -101,7 +101,7 @@ def runs(changes: Iterable[Change], links: int) -> Iterator[Change]:
     Stretches grow with the graph, so that they need few passes over it, and not with the changes,
     so that removals of any length fit in the memory that the graph was allowed.
     """
-    longest = min(max(RUN_LINK * links, SHORTEST_RUN), LONGEST_RUN)
+    longest = min(max(RUN_BYTES_A_LINK * links, SHORTEST_RUN), LONGEST_RUN)
     run, size = [], 0
     for change in changes:
         run.append(change)
@@ -132,7 +132,7 @@ def net(changes: Sequence[Change]) -> list[Change]:
     Each removal costs the engine a pass over the graph, so it must not see them one by one. Seeds
     and sets are no part of the graph, and are left out.
     """
-    turns: dict[tuple[Kind, bool], list[int]] = {}
+    turns: dict[tuple[Kind, bool], list[int]] = {}  # a change's turn is its place in `changes`
     for turn, change in enumerate(changes):
         turns.setdefault((change.kind, change.neurons is None), []).append(turn)
     groups = {key: _Group(changes, listed) for key, listed in turns.items()}
@@ -159,6 +159,7 @@ class _Group:
         self._turns, self._ends = np.array(turns), np.cumsum(sizes)
 
     def turns(self, rows: Array) -> Array:
+        """Those of the changes that these rows came from."""
         return self._turns[np.searchsorted(self._ends, rows, "right")]
 
     def surviving(self, removals: Sequence["_Group"]) -> Change:

@@ -15,7 +15,7 @@ from rankd.service.metrics import Metrics
 
 log = logging.getLogger("rankd")
 
-SWEEP_BLOCKS = 200  # while mismatches last, all stakes are read again only this often
+REREAD_BLOCKS = 200  # while mismatches last, all stakes are read again only this often
 LAGGING = "the node's stake cache may lag until it restarts; compare with another node"
 
 
@@ -31,7 +31,7 @@ class Auditor:
     """Gives each window its verdict, and shows it in the log and the metrics."""
 
     def __init__(self, node: NodeClient, history: History, metrics: Metrics) -> None:
-        self._node, self._history, self._next_sweep = node, history, 0
+        self._node, self._history, self._next_reread = node, history, 0
         self._verdicts = Counter(
             "audit_windows", "Verdicts", ["verdict"], namespace="rankd", registry=metrics.registry
         )
@@ -51,6 +51,7 @@ class Auditor:
         if not (entry and window):
             return Finding()
         trees = self._node.trees(boundary)
+        # Looking further pays only if the last boundary can still be done again.
         thorough = recent and self._history.before(self._history.last.boundary) is not None
         if entry.verdict != PENDING:
             unforeseen = thorough and verdict.root(trees.frozen) != entry.node_root
@@ -69,7 +70,7 @@ class Auditor:
             return Finding(params=params)
         if entry.node_root == self._judged().node_root and not zeros:
             entry.differs.append("the node kept the tree of the window before")
-        return self._swept(entry, boundary) if thorough else Finding(entry)
+        return self._after_rereading_stakes(entry, boundary) if thorough else Finding(entry)
 
     def announce(self, entry: AuditedWindow) -> None:
         self._verdicts.labels(entry.verdict).inc()
@@ -78,7 +79,7 @@ class Auditor:
             sides = {"agrees": [*entry.agrees], "differs": [*entry.differs], "hint": LAGGING}
             log.error("audit", extra=facts | {"node_root": entry.node_root.hex()} | sides)
         else:
-            self._next_sweep = 0
+            self._next_reread = 0
             log.info("audit", extra=facts)
 
     def _kept_params(self, tree: bytes) -> tuple[float, float] | None:
@@ -91,16 +92,16 @@ class Auditor:
             return None
         return boundaries.params_behind(self._node, tree, boundary)[1:]
 
-    def _swept(self, entry: AuditedWindow, boundary: int) -> Finding:
+    def _after_rereading_stakes(self, entry: AuditedWindow, boundary: int) -> Finding:
         """Before v4 some transfers emit no event, so the fault may be on this side."""
         history = self._history
-        if boundary < self._next_sweep:
+        if boundary < self._next_reread:
             return Finding(entry)
         try:
             held = holdings.read_all(self._node, history.neurons(), history.last.boundary)
         except PrunedError:
             return Finding(entry)
-        self._next_sweep = boundary + SWEEP_BLOCKS
+        self._next_reread = boundary + REREAD_BLOCKS
         if any(history.holding(name) != holding for name, holding in held.items()):
             return Finding(missed="a stake changed with no event")
         entry.agrees.append("every stake and degree in the node's store, read again")

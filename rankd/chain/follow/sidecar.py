@@ -35,7 +35,7 @@ UNREADABLE_ATTEMPTS = 4  # in a row, at one reply, before the follower stops: ab
 AWAY_SECONDS = 5.0  # for which the ranks pass for current while requests fail
 SILENT_SECONDS = 20.0  # and while the node is only slow
 LOOK_UP_RATE = 20.0  # queries a second that clients may cause
-PAGE_WINDOWS = 50
+PAGE_WINDOWS = 50  # of the audit, on the status page
 NICENESS = 5
 
 
@@ -48,7 +48,10 @@ def make_way() -> None:
 
 
 class Sidecar:
-    """`run` has a thread of its own. The others read `_shown`, which has all its windows."""
+    """Steps the follower on one thread, `run`'s, and tells clients on the others how it stands.
+
+    They see `_shown`: the last checkpoint of a finished step, whose windows are all published.
+    """
 
     def __init__(
         self, follower: Follower, history: History, node: NodeClient, stall: float

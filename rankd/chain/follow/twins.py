@@ -49,7 +49,10 @@ class Twins:
         return repeat
 
     def _meanings(self, text: str, new: dict[str, int]) -> list[tuple[str, int, dict[str, int]]]:
-        """Name, number and the link's new particles. A new twin comes first, to keep its number."""
+        """The particles that a text may stand for, a new one first so that it keeps its number.
+
+        Each is a name, a number, and the link's `new` particles if it is that one.
+        """
         known, free = [], self._history.last.particles + len(self._new) + len(new)
         for name in twin_names(text):
             number = new.get(name, self._new.get(name, self._history.particle(name)))
@@ -57,4 +60,4 @@ class Twins:
                 break
             known.append((name, number, new))
         is_new = self._node.names([free]) == [text] if LOST in text else not known
-        return [(name, free, new | {name: free})] * is_new + known
+        return [(name, free, new | {name: free}), *known] if is_new else known

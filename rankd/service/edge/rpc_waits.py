@@ -13,7 +13,7 @@ from rankd.service.edge.stalls import CALLER, DEADLINE_SECONDS, Caller, StallWat
 
 
 class TimedWaits(grpc.ServerInterceptor):
-    """Takes all requests as streams, since gRPC waits for a lone one where no deadline reaches."""
+    """Makes every request a stream, since gRPC itself waits for a single one, with no deadline."""
 
     def __init__(self, watch: StallWatch, pool: Executor) -> None:
         self._watch, self._pool = watch, pool

@@ -12,11 +12,11 @@ from time import monotonic
 log = logging.getLogger("rankd")
 
 DEADLINE_SECONDS = 300.0  # for one message to come or go
-PACE = 100_000  # bytes a second, at which a client never falls behind
-BEHIND_SECONDS = 10.0  # from which it may lose a place that another needs
-CROWD = 128  # threads of a port that may wait on clients for longer than CROWD_SECONDS
-CROWD_SECONDS = 1.0
-ROOM = 4 * CROWD  # threads for such waits, so that a crowd is thinned before it fills them
+# A client falls behind by each second that it is waited for, and makes one up with PACE bytes.
+PACE = 100_000
+BEHIND_SECONDS = 10.0  # one this far behind loses its share of a quota that another needs
+CROWD, CROWD_SECONDS = 128, 1.0  # a port puts up with so many clients that are this far behind
+ROOM = 4 * CROWD  # threads for waits on clients, so that a crowd is thinned before it fills them
 TICK_SECONDS = 0.1
 LOOK_SECONDS = 0.25  # how soon a waiting call notices that its caller has gone
 

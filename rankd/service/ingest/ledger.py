@@ -179,6 +179,7 @@ class Ledger:
     ) -> None:
         """A batch that adds nothing is always taken, so that a full graph can be cut down."""
         counts = max(len(self.particles), particles), max(len(self.neurons), neurons)
+        # `state` is the transaction's, which has fewer links if the batch removed particles.
         added, freed = incoming.links + incoming.members, self._store.state.links - state.links
         if added or counts != (state.particles, state.neurons):
             self.check_fit(incoming.algorithm(state.algorithm), added - freed, *counts)

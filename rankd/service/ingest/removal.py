@@ -1,7 +1,7 @@
 """Removing particles: the store is written again as if it had never had them.
 
-No trace is left for a replay to step round, so a start, a backup and the shards need know nothing
-of removals. The transaction is filled from the store's last commit, which readers see meanwhile.
+The log keeps no trace of them, so a start, a backup and the shards need know nothing of removals.
+The new rows are made from the store's last commit, which readers go on seeing meanwhile.
 """
 
 from collections.abc import Iterable, Iterator

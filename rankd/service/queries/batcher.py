@@ -1,4 +1,4 @@
-"""Answers concurrent requests together. None waits for company: those that queue up share."""
+"""Answers in one batch the requests that queued up during the last. None waits to fill one."""
 
 import threading
 from collections.abc import Callable, Sequence

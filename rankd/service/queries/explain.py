@@ -11,7 +11,8 @@ from rankd.service.windows.host_graph import HostGraph
 from rankd.service.windows.published import Published
 from rankd.v1 import rankd_pb2 as pb
 
-_inflows: WeakKeyDictionary[HostGraph, Inflow] = WeakKeyDictionary()  # which keep out-weights
+# An Inflow adds up each particle's out-weight once, so it is kept for as long as its graph is.
+_inflows: WeakKeyDictionary[HostGraph, Inflow] = WeakKeyDictionary()
 
 
 def explanation(window: Published, graph: HostGraph, particle: str, page: slice) -> pb.Entries:

@@ -19,10 +19,10 @@ from rankd.v1 import rankd_pb2 as pb
 
 
 class NearRequest:
-    """Seeds stay names, as a query may have to start again on a later window."""
+    """A checked query. Its seeds stay names, as it may have to start again on a later window."""
 
     def __init__(self, messages: Iterable[pb.GetNearRequest]) -> None:
-        """All messages give seeds, and the first the rest."""
+        """Every message gives seeds. All other fields come from the first."""
         self.first, self._pieces, count = pb.GetNearRequest(), list[tuple[Strings, Array]](), 0
         for place, message in enumerate(messages):
             self.first = self.first if place else message

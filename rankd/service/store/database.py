@@ -48,6 +48,7 @@ class Transaction:
     def add_change(self, sequence: int, change: Change) -> None:
         if change.kind in REMOVALS:
             self.update(removed=max(sequence, self.state.removed))
+        # Seeds replace all before them, and an empty change to a set counts too: neither is cut.
         whole = change.kind == Kind.SET_SEEDS or (change.name and not len(change))
         for piece in [change] if whole else change.pieces(ROW_LINKS):
             self.insert("changes", sequence, self._parts, piece.encode())
@@ -89,7 +90,7 @@ class Transaction:
 
 
 class Store:
-    """Any thread may call any method. `state` is always that of the last commit."""
+    """An open store. Any thread may call any method. `state` is that of the last commit."""
 
     def __init__(self, data: Path) -> None:
         self._write_lock, self._read_lock = threading.RLock(), threading.Lock()
@@ -135,7 +136,7 @@ class Store:
                 yield transaction
 
     def tidy(self) -> None:
-        """The work that no write should wait for."""
+        """Syncs the witness and checkpoints the write-ahead log, so that no write waits for it."""
         if self._witness:
             with suppress(OSError):
                 self._witness.sync()
@@ -228,7 +229,7 @@ class Store:
         self.state = transaction.state
 
     def _begin_running(self) -> None:
-        """Says so in the file itself, which can then tell if it loses both its log and witness."""
+        """Marks the main file as in use, so that losing both its log and its witness shows."""
         with self._commit() as transaction:
             transaction.update(running=True)
             schema.stamp(self._writer)
@@ -242,7 +243,7 @@ class Store:
             witness.beside(self.path).unlink(missing_ok=True)
 
     def _start_new_history(self) -> None:
-        """Numbers given out since the backup are unknown, but lie below the clock's count."""
+        """After a restore, numbers jump to the time in microseconds: above any given out since."""
         with self.transaction() as transaction:
             state = transaction.state
             floor = max(time.time_ns() // 1000, state.sequence, state.window, state.floor)

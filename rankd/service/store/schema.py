@@ -34,7 +34,7 @@ TABLES = {
 
 @dataclass(frozen=True)
 class State:
-    """All that is not a log. Every transaction writes it anew."""
+    """The store's counters and parameters: one row, which every transaction writes anew."""
 
     store: str = field(default_factory=lambda: secrets.token_hex(8))
     algorithm: str | None = None
@@ -43,13 +43,13 @@ class State:
     solver: str = "auto"
     sequence: int = 0  # of the last write
     window: int = 0  # the last published
-    floor: int = 0  # new sequence and window numbers lie above this
+    floor: int = 0  # a restore raises it: new sequence and window numbers lie above this
     particles: int = 0
     neurons: int = 0
     added: int = 0  # links, ever
     gone: int = 0  # of those, how many the last window found removed or repeated
     seal: int = 0  # the sum of the logs' checksums, which shows a missing row
-    backup: bool = False
+    backup: bool = False  # a copy that no daemon has started on yet
     command: str = "serve"  # that feeds this store: serve, follow or delegate
     chain: str | None = None  # its id
     rewinds: int = 0  # how often a chain has taken back changes and names
@@ -65,6 +65,7 @@ class State:
         return self.added - self.gone
 
     def after(self, number: int) -> int:
+        """The sequence or window number that follows this one."""
         return max(number, self.floor) + 1
 
 

@@ -13,7 +13,7 @@ from rankd.similar.space import Space
 
 
 class VectorShard:
-    """A write first makes room, which may fail. Then it is stored, and only then applied."""
+    """A shard's index. A write makes room in it, which may fail, and fills it once stored."""
 
     def __init__(self, cluster: Cluster, device: Backend) -> None:
         self._cluster, self._device = cluster, device
@@ -35,6 +35,7 @@ class VectorShard:
         self._next_index = index
 
     def settle_room(self, used: bool) -> None:
+        """Takes on the index in which room was made if the write was stored, or else drops it."""
         if used:
             assert self._next_index is not None
             self._index = self._next_index

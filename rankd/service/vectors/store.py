@@ -37,8 +37,8 @@ class VectorStore:
         self.lock = threading.Lock()  # hold it to read, so that a write shows whole or not at all
         self.space: Space | None = None
         self.count = 0
-        self.status: pb.VectorStatus | None = None  # both of those, for readers with no lock
-        self._most = 0  # vectors that the shards have room for
+        self.status: pb.VectorStatus | None = None  # the space and the count, to read with no lock
+        self._reserved = 0  # vectors that the shards have room for
         self._load()
 
     @property
@@ -53,7 +53,7 @@ class VectorStore:
             before = self.names
             yield
             if self.names is not before:
-                with self._fatally():
+                with self._stopping_on_failure():
                     self._load()
 
     def write(self, messages: Iterable[bytes], queued: Quota) -> pb.VectorStatus:
@@ -81,7 +81,7 @@ class VectorStore:
     def _load(self) -> None:
         if space := vector_rows.space(self._store):
             stored = (numbers for numbers, _ in vector_rows.pieces(self._store, space))
-            numbers, self._most = np.concatenate([np.empty(0, np.uint32), *stored]), 0
+            numbers, self._reserved = np.concatenate([np.empty(0, np.uint32), *stored]), 0
             self._ledger.set_aside(_peak_bytes(space, len(numbers)), stored=True)
             with self._room(space, numbers, fresh=True):
                 pass
@@ -101,12 +101,12 @@ class VectorStore:
                 )
             for numbers, vectors in incoming.pieces():
                 vector_rows.insert(transaction, numbers, vectors.values)
-        with self._fatally():
+        with self._stopping_on_failure():
             self._call(VectorShard.remove_vectors, incoming.removed)
             return self._apply(space, incoming.pieces())
 
     @contextmanager
-    def _fatally(self) -> Iterator[None]:
+    def _stopping_on_failure(self) -> Iterator[None]:
         try:
             yield
         except BaseException as error:  # the shards now lag behind the store, until a restart
@@ -116,9 +116,9 @@ class VectorStore:
     @contextmanager
     def _room(self, space: Space, numbers: Array, fresh: bool) -> Iterator[None]:
         """Memory for these particles' vectors, which is given up again if the block fails."""
-        most, before = len(numbers), _peak_bytes(self.space, self._most)
+        most, before = len(numbers), _peak_bytes(self.space, self._reserved)
         if not fresh:
-            most = max(self._most, self.count + self._call(VectorShard.new_vectors, numbers))
+            most = max(self._reserved, self.count + self._call(VectorShard.new_vectors, numbers))
         try:
             self._ledger.set_aside(needed := max(before, _peak_bytes(space, most)))
         except LimitError:
@@ -130,9 +130,9 @@ class VectorStore:
         try:
             self._call(VectorShard.make_room, numbers, space if fresh else None)
             yield
-            self.space, self._most, used = space, most, True
+            self.space, self._reserved, used = space, most, True
         finally:
-            self._ledger.set_aside(_peak_bytes(self.space, self._most))
+            self._ledger.set_aside(_peak_bytes(self.space, self._reserved))
             self._call(VectorShard.settle_room, used)
 
     def _apply(self, space: Space, pieces: Iterable[tuple[Array, Vectors]]) -> pb.VectorStatus:

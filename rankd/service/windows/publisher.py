@@ -35,12 +35,12 @@ class Windows:
         self.changed = threading.Condition()  # by a window, a stop, or a driver's schedule
         self.stopping = False
         self.outdated = 0  # the window found at the start, if it cannot be computed again
-        self._preparation: tuple[Callable[[Published], object], float] | None = None  # and until
-        # For queries, with their window's number. They go when it is overtaken, asked for or not.
+        self._preparation: tuple[Callable[[Published], object], float] | None = None  # with its end
+        # A window's number, and its links by source for queries. A newer window frees them.
         self.out_links: tuple[int, OutLinks | None] = 0, None
 
     def prepare_with(self, prepare: Callable[[Published], object]) -> None:
-        """For a while, readers get a window only once this has seen it, so that none waits."""
+        """For a while, each new window goes through `prepare` before any reader can get it."""
         self._preparation = prepare, time.monotonic() + PREPARING_SECONDS
 
     @property
@@ -175,7 +175,7 @@ class Publisher:
         return None
 
     def _show(self, published: Published) -> None:
-        """The root goes out first, and the values follow, unless queries are being asked."""
+        """The root goes out before the values reach the host, unless queries need it prepared."""
         prepare = self.windows.preparation
         if not prepare:
             self.windows.add(published)

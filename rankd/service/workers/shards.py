@@ -33,7 +33,10 @@ COMMON_ERRORS = InputError, ConvergenceError, LimitError, StoppingError  # raise
 
 
 class Worker:
-    """One process's part. Links are the leader's to give, so the others leave them out."""
+    """One shard's engine and vectors. All shards' workers make the same calls in the same order.
+
+    Only the leader passes links, and the engine deals them out. The others pass none.
+    """
 
     def __init__(self, cluster: Cluster, backend: str) -> None:
         self._backend, self._engine = backend, Engine(Algorithm.PAGERANK, backend, cluster)
@@ -143,7 +146,7 @@ class Worker:
 
 
 class Shards:
-    """The leader's side. Any thread may call."""
+    """Through this, any of the leader's threads has all workers make a call."""
 
     def __init__(self, cluster: Cluster, own: Worker) -> None:
         self._cluster, self._own, self.turns = cluster, own, PriorityLock()
