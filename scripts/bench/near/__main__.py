@@ -17,9 +17,7 @@ import numpy as np
 
 import rankd
 from rankd.client import Batch
-from rankd.formats.options import ReadOptions
-from rankd.formats.read.files import open_graph
-from scripts.bench.graphs import load
+from scripts.bench.graphs import file_of, load
 from scripts.bench.near.peers import TOP, igraph_times, plain_push
 from scripts.bench.timing import require, timed
 from tests.support import workloads
@@ -34,18 +32,14 @@ class Case:
 
     def __init__(self, name, asked):
         self.title, self.backend = Path(name).name, asked.backend
-        path, *columns = name.split(":")
+        xp = rankd.Engine("pagerank", asked.backend).backend.xp
+        particles, self.sources, self.targets = load(name, xp, asked.seed)
         if name in workloads.SHAPES:
-            xp = rankd.Engine("pagerank", asked.backend).backend.xp
-            self.particles, self.sources, self.targets = load(name, xp, asked.seed)
             self.graph = rankd.Graph((self.sources, self.targets), backend=asked.backend)
-            self.names = range(self.particles)
+            self.names = range(particles)
         else:
-            options = dict(zip(("source", "target"), columns, strict=False), unweighted=True)
-            self.graph, batches = rankd.Graph(path, backend=asked.backend, **options), []
-            open_graph([Path(path)], ReadOptions(**options)).read(batches.append)
-            self.sources = np.concatenate([links.sources for links in batches])
-            self.targets = np.concatenate([links.targets for links in batches])
+            path, options = file_of(name)
+            self.graph = rankd.Graph(path, backend=asked.backend, **options)
             self.names = self.graph.pagerank(iterations=0).names
         self.particles, self.random = len(self.graph), np.random.default_rng(asked.seed)
         self.linking = np.flatnonzero(np.bincount(self.sources))
