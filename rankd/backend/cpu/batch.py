@@ -4,66 +4,34 @@ import numpy as np
 from numpy import uint64 as u64
 
 from rankd.backend.constants import BRIEF_SHIFT, RUN
-from rankd.backend.cpu.steps import BLOCK, ONE, limbs
+from rankd.backend.cpu.steps import BLOCK, ONE, SHIFT, limbs, row_sum, widened
 from rankd.base.arrays import Array
-from rankd.native.jit import AHEAD, kernel, prefetch, step
+from rankd.native.jit import kernel, prefetch, step
 
-SHIFT, HALF = u64(BRIEF_SHIFT), u64(1 << BRIEF_SHIFT - 1)
+HALF = u64(1 << BRIEF_SHIFT - 1)
 BATCH_AHEAD = u64(32)  # links: a batch does more with each
 
 
 @step
-def _widened(brief: Array) -> float:
-    return u64(u64(brief) << SHIFT).view(np.float64)
+def _passed_on(residual: float, out: float) -> tuple[u64, float]:
+    """A residual's contribution in 16 bits, and the rank that this sends."""
+    brief = (np.float64(residual * (1 / out if out else 0.0)).view(u64) + HALF) >> SHIFT
+    return brief, widened(brief) * out
 
 
 @step
-def _passed_on(residual: float, share: float) -> u64:
-    return (np.float64(residual * share).view(u64) + HALF) >> SHIFT
-
-
-@step
-def _lone_run(start: u64, stop: u64, columns: Array, weights: Array, terms: Array) -> float:
-    total = 0.0
-    for k in range(start, stop):
-        prefetch(terms, columns[k + AHEAD])
-        total += _widened(terms[columns[k]]) * (1.0 if weights is None else weights[k])
-    return total
-
-
-@step
-def _lone_sum(
-    start: u64, stop: u64, columns: Array, weights: Array, terms: Array, waiting: Array
-) -> float:
-    """`_row_sums` for one query. Whole runs go two at a time, as each add waits for the last."""
-    depth, runs, run = 0, 0, u64(RUN)
-    while start < stop:
-        total = other = 0.0
-        if stop - start < run + run:
-            total = _lone_run(start, min(start + run, stop), columns, weights, terms)
-            other = _lone_run(min(start + run, stop), stop, columns, weights, terms)
-        else:
-            for k in range(start, start + run):
-                prefetch(terms, columns[k + AHEAD])
-                prefetch(terms, columns[k + run + AHEAD])
-                left, right = _widened(terms[columns[k]]), _widened(terms[columns[k + run]])
-                total += left if weights is None else left * weights[k]
-                other += right if weights is None else right * weights[k + run]
-        total, start = total + other, start + run + run
-        carry = runs if start < stop else (1 << depth) - 1
-        while carry & 1:
-            depth, carry = depth - 1, carry >> 1
-            total += waiting[depth]
-        waiting[depth] = total
-        depth, runs = depth + 1, runs + 1
-    return waiting[0]  # type: ignore[no-any-return]
+def _any(values: Array, first: u64, last: u64) -> bool:
+    count = 0
+    for row in range(first, last):
+        count += values[row] != 0
+    return count > 0
 
 
 @step
 def _row_sums(
     start: u64, stop: u64, columns: Array, weights: Array, contrib: Array, waiting: Array
 ) -> None:
-    """Each query's runs, joined pairwise into waiting[0]."""
+    """`row_sum` of every query at once, in vector registers, into waiting[0]."""
     depth, runs, width = 0, 0, u64(contrib.shape[1])
     while start < stop or not runs:
         end = min(start + u64(RUN), stop)
@@ -73,7 +41,7 @@ def _row_sums(
             prefetch(contrib, columns[k + BATCH_AHEAD] * width)
             column, weight = columns[k], 1.0 if weights is None else weights[k]
             for query in range(width):
-                waiting[depth, query] += _widened(contrib[column, query]) * weight
+                waiting[depth, query] += widened(contrib[column, query]) * weight
         carry = runs if end < stop else (1 << depth) - 1  # the last run joins all that waits
         while carry & 1:
             depth, carry = depth - 1, carry >> 1
@@ -103,24 +71,15 @@ def sweep(
     totals, waiting = np.zeros((len(factors[0]), 4), u64), np.empty((64, contrib.shape[1]))
     height = max(BLOCK // contrib.shape[1], 1)
     gained, outs = np.empty((2, height * contrib.shape[1]))
-    sums = np.zeros((4, len(gained)), u64)
+    sums = np.zeros((4, len(outs)), u64)
     new, ranks, sent = new.reshape(-1), ranks.reshape(-1), sent.reshape(-1)
-    terms, stack = contrib.reshape(-1), waiting.reshape(-1)
     for block in range(start, stop, height):
         first, last = u64(block), u64(min(block + height, stop))
-        if starts[first] == starts[last] and not seed_rows[first:last].any():
+        if starts[first] == starts[last] and not _any(seed_rows, first, last):
             continue  # no rank ever reaches these
         for row in range(first, last):
-            begin, end, seeds = starts[row], starts[row + ONE], seed_rows[row]
-            if width == 1:
-                if end - begin <= RUN:
-                    total = _lone_run(begin, end, columns, weights, terms)
-                else:
-                    total = _lone_sum(begin, end, columns, weights, terms, stack)
-                gained[row - first] = total * factors[0, 0] + teleports[seeds, 0] * factors[1, 0]
-                outs[row - first] = out[row]
-                continue
-            _row_sums(begin, end, columns, weights, contrib, waiting)
+            _row_sums(starts[row], starts[row + ONE], columns, weights, contrib, waiting)
+            seeds = seed_rows[row]
             for query in range(width):
                 cell, jump = (row - first) * width + query, factors[1, query]
                 gained[cell] = (
@@ -130,17 +89,59 @@ def sweep(
         for cell in range((last - first) * width):  # type: ignore[assignment]
             at = first * width + cell
             ranks[at] += gained[cell]
-            new[at] = brief = _passed_on(
-                ranks[at] - sent[at], 1 / outs[cell] if outs[cell] else 0.0
-            )
-            passed = _widened(brief) * outs[cell]
+            new[at], passed = _passed_on(ranks[at] - sent[at], outs[cell])
             sent[at] += passed
             high, low = limbs(abs(passed))
             sums[0, cell] += high
             sums[1, cell] += low
             sums[2, cell] += high if passed < 0 else u64(0)
             sums[3, cell] += low if passed < 0 else u64(0)
-    for place in range(len(gained)):
+    for place in range(len(outs)):
         for limb in range(4):
             totals[place % len(totals), limb] += sums[limb, place]
     return totals
+
+
+@kernel
+def lone_sweep(
+    start: int,
+    stop: int,
+    starts: Array,
+    columns: Array,
+    weights: Array,
+    contrib: Array,
+    new: Array,
+    ranks: Array,
+    sent: Array,
+    out: Array,
+    seed_rows: Array,
+    teleports: Array,
+    factors: Array,
+) -> Array:
+    """`sweep` for one query, whose rows are too short for loops over the queries to pay."""
+    waiting, damping, jump = np.empty(64), factors[0, 0], factors[1, 0]
+    terms, shares = contrib.reshape(-1), teleports.reshape(-1)
+    new, ranks, sent = new.reshape(-1), ranks.reshape(-1), sent.reshape(-1)
+    size_high = size_low = negative_high = negative_low = u64(0)
+    for block in range(start, stop, BLOCK):
+        first, last = u64(block), u64(min(block + BLOCK, stop))
+        begin, links = starts[first], starts[last] - starts[first]
+        if not links and not _any(seed_rows, first, last):
+            continue
+        if links == last - first and starts[first + ONE] == begin + ONE:  # a link each
+            for row in range(first, last):
+                link = begin + row - first
+                total = row_sum(link, link + ONE, columns, weights, terms, waiting)
+                ranks[row] += total * damping + shares[seed_rows[row]] * jump
+        else:
+            for row in range(first, last):
+                total = row_sum(starts[row], starts[row + ONE], columns, weights, terms, waiting)
+                ranks[row] += total * damping + shares[seed_rows[row]] * jump
+        for row in range(first, last if _any(out, first, last) else first):
+            new[row], passed = _passed_on(ranks[row] - sent[row], out[row])
+            sent[row] += passed
+            high, low = limbs(abs(passed))
+            size_high, size_low = size_high + high, size_low + low
+            negative_high += high if passed < 0 else u64(0)
+            negative_low += low if passed < 0 else u64(0)
+    return np.array([size_high, size_low, negative_high, negative_low])

@@ -76,7 +76,8 @@ class CpuMatrix(Matrix):
         matrix = self._starts, self._columns, self._weights
         vectors = new, state.ranks, state.sent, state.out, state.seed_rows
         rest = *(vector[self._slots] for vector in vectors), state.teleports, state.factors
-        parts = threads.over(batch.sweep, self._spans, *matrix, contrib, *rest)
+        sweep = batch.lone_sweep if contrib.shape[1] == 1 else batch.sweep
+        parts = threads.over(sweep, self._spans, *matrix, contrib, *rest)
         return _added([part.ravel().tolist() for part in parts])
 
     def _arrange(self, items: Array, most: object) -> Array:

@@ -1,15 +1,23 @@
 """The steps of base.Matrix, on one thread's span of the rows that matrix.py lays out."""
 
+from typing import Any
+
 import numpy as np
 from numpy import uint64 as u64
 
-from rankd.backend.constants import HIGH_BITS, LOW_BITS, RUN, SMALLEST_SINGLE
+from rankd.backend.constants import BRIEF_SHIFT, HIGH_BITS, LOW_BITS, RUN, SMALLEST_SINGLE
 from rankd.base.arrays import Array
 from rankd.native.jit import AHEAD, kernel, prefetch, step
 
-ONE = u64(1)
+ONE, SHIFT = u64(1), u64(BRIEF_SHIFT)
 HIGH_SCALE, LOW_SCALE = 2.0**HIGH_BITS, 2.0**LOW_BITS
 BLOCK = 512  # rows summed before they are finished together, in vector registers
+
+
+@step
+def widened(brief: Any) -> float:
+    """The f64 whose top 16 bits these are."""
+    return u64(u64(brief) << SHIFT).view(np.float64)
 
 
 @step
@@ -17,7 +25,9 @@ def _sum_in_order(start: u64, stop: u64, columns: Array, weights: Array, vector:
     total = 0.0
     for k in range(start, stop):
         prefetch(vector, columns[k + AHEAD])
-        total += vector[columns[k]] if weights is None else vector[columns[k]] * weights[k]
+        item = vector[columns[k]]
+        term = widened(item) if isinstance(item, np.uint16) else item
+        total += term if weights is None else term * weights[k]
     return total
 
 
@@ -64,6 +74,16 @@ def _sum_of_runs(
     return total
 
 
+@step
+def row_sum(
+    start: u64, stop: u64, columns: Array, weights: Array, vector: Array, waiting: Array
+) -> float:
+    """In PageRank's order. `waiting` is room for 64 values."""
+    if stop - start <= RUN:
+        return _sum_in_order(start, stop, columns, weights, vector)
+    return _sum_of_runs(start, stop, columns, weights, vector, waiting)
+
+
 @kernel
 def limbs(value: float) -> tuple[u64, u64]:
     scaled = value * HIGH_SCALE
@@ -98,10 +118,7 @@ def pagerank(
         first, size = u64(block), u64(min(BLOCK, stop - block))
         for i in range(size):
             begin, end = starts[first + i], starts[first + i + ONE]
-            if end - begin <= RUN:
-                sums[i] = _sum_in_order(begin, end, columns, weights, contrib)
-            else:
-                sums[i] = _sum_of_runs(begin, end, columns, weights, contrib, waiting)
+            sums[i] = row_sum(begin, end, columns, weights, contrib, waiting)
         for i in range(size):
             row = first + i
             value = sums[i] * damping + (jump if teleport is None else teleport[row] * jump)

@@ -19,7 +19,7 @@ from rankd.rank.queries.query import Answer, Query, Start, teleport
 from rankd.rank.settings import Progress, Settings, quiet
 from rankd.rank.transition import TransitionMatrix
 
-NARROWEST_ON_CPU = 6  # a batch of fewer queries takes longer than they do in turn
+NARROWEST_ON_CPU = 8  # a batch of fewer queries takes longer than they do in turn
 IN_FLIGHT = 2  # batches on a lone GPU, which sweeps one while the host attends to the other
 GROUP = 8 * BATCH  # queries pushed before any is swept, as each then holds its start
 
