@@ -24,6 +24,10 @@ LOOPS = vars(loops) | vars(vectors)
 HASH_COST = 32  # a hash takes about as long as this many items of a plain loop
 COSTS = {"locate": 64}  # the same for an item of these loops
 
+# Once it has freed a block of this size, glibc keeps up to twice as much for reuse. Otherwise a
+# small graph's arrays go back to the system one by one, and page faults take a quarter of its time.
+np.empty(4 << 20, np.uint8)
+
 
 class CpuBackend(Backend):
     """The cores that this process may use, running Numba's kernels."""
