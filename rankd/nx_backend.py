@@ -81,7 +81,7 @@ def pagerank(
     import numpy as np
 
     from rankd.engine import Engine
-    from rankd.formats.read.networkx_graphs import networkx_links
+    from rankd.formats.read.graph_objects import networkx_links
     from rankd.rank.settings import Settings
 
     nodes = list(G.graph)

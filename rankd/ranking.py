@@ -65,7 +65,7 @@ class Ranking(Mapping[Any, Any]):
         links: tuple[Callable[[], Inflow], float] | None = None,
         state: Callable[[], Statement] | None = None,
     ) -> None:
-        """`links` fetches the graph that was ranked, and has the damping, for `explain`."""
+        """`links` has what fetches the graph for `explain`, and the damping. `state` hashes it."""
         self.window = window  # iterations, the error bound, timings and so on
         self._state = state
         self.notes = list(notes)  # what the reader decided
@@ -91,12 +91,12 @@ class Ranking(Mapping[Any, Any]):
     @cached_property
     def names(self) -> list[Any]:
         """The names in particle order."""
-        return list(self._directory.ids(np.arange(len(self))).to_pylist())
+        return self._directory.listed(np.arange(len(self)))
 
     def top(self, count: int = SHOWN) -> list[tuple[Any, Any]]:
         """The names and ranks of the best particles, leaving out any of rank 0."""
         numbers, values = self.window.top(count)
-        return list(zip(self._directory.ids(numbers).to_pylist(), values.tolist(), strict=True))
+        return list(zip(self._directory.listed(numbers), values.tolist(), strict=True))
 
     def number(self, name: Any) -> int:
         """The particle's place in `names`, `values` and the Merkle tree."""

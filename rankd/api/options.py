@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from rankd.formats.options import ReadOptions
 from rankd.formats.read.frames import names_table
-from rankd.formats.read.networkx_graphs import is_graph
+from rankd.formats.read.graph_objects import is_graph
 from rankd.rank.settings import Settings
 
 DEFAULTS = Settings()

@@ -120,6 +120,11 @@ class ReadOptions:
             self.refuse("is for cyberrank, and pagerank would ignore it", "stakes", "neuron")
         return algorithm
 
+    def require_pagerank(self, source: object) -> None:
+        """For a `source` that has no place for neurons."""
+        if self.choose_algorithm() == Algorithm.CYBERRANK:
+            raise InputError(f"cyberrank needs each link's neuron, and {source} has none")
+
     def require_stakes(self, algorithm: str, form: str) -> None:
         """Stop if cyberrank would have no stakes. `form` says what else to know of giving them."""
         if algorithm == Algorithm.CYBERRANK and self.stakes is None and not self.partial_stakes:

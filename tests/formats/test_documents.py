@@ -182,3 +182,26 @@ def test_json_lines_in_any_encoding(tmp_path, encoding, pack):
     if encoding != "utf-8-sig":
         with pytest.raises(rankd.InputError, match="encoding"):
             rankd.pagerank(path)
+
+
+EDGE = {"source": "1", "target": "2", "weight": 3}
+DIALECTS = {
+    "cytoscape": {
+        "data": {"name": "a network"},
+        "elements": {
+            "nodes": [{"data": {"id": "1", "name": "a"}}, {"data": {"id": "2", "name": "b"}}],
+            "edges": [{"data": EDGE | {"id": "9"}, "selected": False}],
+        },
+    },
+    "graphology": {
+        "options": {"type": "directed"},
+        "nodes": [{"key": "a"}, {"key": "b"}],
+        "edges": [{"source": "a", "target": "b", "attributes": {"weight": 3}}],
+    },
+    "vis": {"nodes": [{"id": "a"}, {"id": "b"}], "edges": [{"from": "a", "to": "b", "weight": 3}]},
+}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_node_link_json_as_other_tools_write_it(tmp_path, dialect):
+    assert named(save(tmp_path, json.dumps(DIALECTS[dialect]), "g.cyjs")) == [("a", "b", 3)]

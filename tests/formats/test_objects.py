@@ -1,7 +1,10 @@
 """Python objects that are easy to misread."""
 
+from collections import Counter
+
 import networkx as nx
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import rankd
@@ -51,6 +54,32 @@ def test_an_adjacency_frame(name, dtype):
 
 def test_a_small_square_of_links_is_no_matrix():
     assert list(ranks(pd.DataFrame([[5, 6], [6, 7]]))) == [5, 6, 7]
+
+
+def test_an_adjacency_table_with_no_index_is_refused():
+    table = pa.table(nx.to_pandas_adjacency(weighted(name="n{}".format)).to_dict("list"))
+    with pytest.raises(rankd.InputError, match="adjacency matrix"):
+        ranks(table.set_column(1, "n1", [[5.0, 0, 0, 0]]))
+
+
+def test_ends_in_a_frame_s_index():
+    links = pd.DataFrame(EDGES, columns=["source", "target", "weight"])
+    grouped = links.groupby(["source", "target"]).sum()
+    for frame in grouped, grouped.weight, links.assign(seen=1).set_index("source"):
+        assert ranks(frame) == expected(weighted())
+    renamed = grouped.rename_axis(["a", "b"])
+    assert ranks(renamed, source="a", target="b") == expected(weighted())
+
+
+def test_rows_that_only_look_like_links():
+    pairs = [edge[:2] for edge in EDGES]
+    assert ranks(weighted(nx.MultiDiGraph).edges) == ranks(pairs)
+    with pytest.raises(rankd.InputError, match="links or columns"):
+        ranks(list(np.array(pairs[:3])))
+    backwards = pd.DataFrame(pairs, columns=["target", "source"])
+    for rows in Counter(pairs).items(), backwards.itertuples(), backwards.itertuples(index=False):
+        with pytest.raises(rankd.InputError, match="each link must be"):
+            ranks(rows)
 
 
 def test_two_columns_of_one_name():

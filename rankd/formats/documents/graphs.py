@@ -153,12 +153,28 @@ def edge_list(text: str) -> GraphDocument:
 
 
 def node_link(data: dict[str, Any]) -> GraphDocument:
-    """Unless it says otherwise it is directed, as a table of sources and targets is."""
-    nodes, key = data["nodes"], "edges" if "edges" in data else "links"
-    graph = nx.node_link_graph(data | {"multigraph": True}, directed=True, edges=key)
+    """Unless it says otherwise it is directed, as a table of sources and targets is.
+
+    Cytoscape, graphology and vis.js each write this with a few other words.
+    """
+    lists = data.get("elements", data)
+    nodes = list(map(_flattened, lists["nodes"]))
+    edges = list(map(_flattened, lists["edges" if "edges" in lists else "links"]))
+    words = {"source": "from", "target": "to"} if edges and "source" not in edges[0] else {}
+    if nodes and "id" not in nodes[0] and "key" in nodes[0]:
+        words["name"] = "key"
+    directed = data.get("directed", data.get("options", {}).get("type") != "undirected")
+    whole = {"nodes": nodes, "edges": edges, "directed": directed, "multigraph": True}
+    graph = nx.node_link_graph(whole, edges="edges", **words)
     if len(graph) > len(nodes):
         raise ValueError(f"a link names {quote(list(graph)[-1])}, which is no node's id")
-    return _document(graph, None if any("id" in node for node in nodes) else "name")
+    by_label = "elements" in data or not any("id" in node for node in nodes)
+    return _document(graph, "name" if by_label else None)
+
+
+def _flattened(item: dict[str, Any]) -> dict[str, Any]:
+    nested = (item[key] for key in ("data", "attributes") if isinstance(item.get(key), dict))
+    return next(nested, {}) | {key: v for key, v in item.items() if not isinstance(v, dict)}
 
 
 def _lines(text: str, comment: str) -> list[str]:

@@ -18,7 +18,6 @@ def is_sparse_matrix(path: Path) -> bool:
 
 
 def load_sparse_matrix(path: Path) -> Any:
-    """In coordinate form, and square."""
     try:
         from scipy import sparse
     except ImportError:
@@ -29,9 +28,7 @@ def load_sparse_matrix(path: Path) -> Any:
         with zipfile.ZipFile(path) as archive:
             check_memory(3 * sum(member.file_size for member in archive.infolist()), str(path))
         matrix = sparse.load_npz(path)
-        if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
-            raise InputError(f"{path}: a graph's matrix is square, not of shape {matrix.shape}")
-        check_particles(matrix.shape[0], 1, str(path))
+        check_particles(max(matrix.shape), 1, str(path))
         if hasattr(matrix, "check_format"):  # SciPy trusts the offsets when it converts
             matrix.check_format(full_check=True)
-        return matrix.tocoo()
+        return matrix

@@ -16,12 +16,12 @@ from rankd.base.spelling import spell
 from rankd.formats import headers
 from rankd.formats.binary.arrow import ArrowTable, from_batches, pool_fits
 from rankd.formats.sources import Source
+from rankd.formats.table import ENDS
 
 if TYPE_CHECKING:
     from rankd.formats.documents.graphs import GraphDocument
 
 BLOCK = 1 << 22  # bytes of JSON Lines parsed at once: more than the longest line
-ENDS = "source", "target"
 XML = "GraphML", "GEXF"  # which state their own encoding
 
 
@@ -69,7 +69,7 @@ def _open_json(source: Source, data: bytes) -> ArrowTable:
     first, end = json.JSONDecoder().raw_decode(text)
     alone = not text[end : end + BLOCK].strip()
     if isinstance(first, dict):
-        if alone and "nodes" in first:
+        if alone and first.keys() & {"nodes", "elements"}:
             from rankd.formats.documents.graphs import node_link
 
             return _graph_table(source, node_link(first))

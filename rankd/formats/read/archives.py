@@ -10,10 +10,11 @@ from rankd.base.algorithm import Algorithm
 from rankd.base.arrays import MAX_PARTICLES, Array
 from rankd.base.display import quote
 from rankd.base.errors import InputError
-from rankd.formats.batches import batch_size, mirrored, sliced
+from rankd.formats.batches import batch_size, mirrored
 from rankd.formats.binary.npz import Archive
 from rankd.formats.documents.matrices import is_sparse_matrix, load_sparse_matrix
 from rankd.formats.options import FOR_TABLES, ReadOptions
+from rankd.formats.read.arrays import open_sparse
 from rankd.formats.read.finish import finish_numbered
 from rankd.formats.read.side import read_numbered_stakes
 from rankd.graph import checks
@@ -27,7 +28,9 @@ def open_archives(paths: Sequence[Path], options: ReadOptions, part: int, parts:
     """Each part streams its own stretch of every archive."""
     options.refuse("does not apply to an .npz file, whose arrays have fixed names", *FOR_TABLES)
     if is_sparse_matrix(paths[0]) and len(paths) == 1:
-        return _open_matrix(paths[0], options, part, parts)
+        if part:  # SciPy loads it whole, so part 0 alone does
+            return Reader.of(options.choose_algorithm(), (), GraphInfo())
+        return open_sparse(load_sparse_matrix(paths[0]), str(paths[0]), options)
     archives = [Archive(path) for path in paths]
     algorithm = options.choose_algorithm(_any_has(archives, "stakes"))
     keys = _choose_keys(archives, algorithm, options)
@@ -40,22 +43,6 @@ def open_archives(paths: Sequence[Path], options: ReadOptions, part: int, parts:
         stated_links=sum(archive.links for archive in archives),
         stated_weights="weight" in keys,
     )
-
-
-def _open_matrix(path: Path, options: ReadOptions, part: int, parts: int) -> Reader:
-    """SciPy loads it whole, so part 0 alone does."""
-    if (algorithm := options.choose_algorithm()) == Algorithm.CYBERRANK:
-        raise InputError(f"cyberrank needs each link's neuron, and {path} has none")
-    if part:
-        return Reader.of(algorithm, (), GraphInfo())
-    matrix = load_sparse_matrix(path)
-    kept = matrix.data != 0 if options.unweighted else slice(None)  # a stored zero is no link
-    ends = (end[kept].astype(np.uint32) for end in (matrix.row, matrix.col))
-    weights = None if options.unweighted else checks.weights(matrix.data, f"{path}: the values")
-    links, size = Links(next(ends), next(ends), weights=weights), batch_size(parts)
-    batches = (sliced(links, start, start + size) for start in range(0, len(links), size))
-    graph = finish_numbered(GraphInfo(matrix.shape[0]), options, parts)
-    return Reader.of(algorithm, (mirrored(batch, options.undirected) for batch in batches), graph)
 
 
 def _any_has(archives: list[Archive], key: str) -> bool:
@@ -133,7 +120,7 @@ class _ArchiveLinks:
                 if stated is None:
                     highest = int(max(links.sources.max(), links.targets.max()))
                     particles = self._grown(particles, highest + 1, archive)
-                yield mirrored(links) if self.options.undirected else links
+                yield mirrored(links, self.options.undirected)
         graph = replace(self.known, particles=particles)
         return graph if self.part else finish_numbered(graph, self.options, self.parts)
 

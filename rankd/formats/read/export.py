@@ -47,7 +47,7 @@ def _read(path: Path, options: ReadOptions, algorithm: str) -> Reading:
             f"{path} leaves out {len(unlisted):,} names of over 255 bytes: "
             f'those particles are called "#particle {unlisted[0]}" and so on'
         )
-    yield mirrored(links) if options.undirected else links
+    yield mirrored(links, options.undirected)
     return finish_named(GraphInfo(neurons=neurons, stakes=stakes, notes=notes), options, names)
 
 

@@ -15,6 +15,7 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
+from rankd.base.errors import InputError
 from rankd.formats import id_types
 from rankd.formats.binary.arrow import ArrowTable, from_batches
 from rankd.formats.binary.encodings import LONG
@@ -53,7 +54,7 @@ def stakes_table(stakes: Any) -> Path | InputTable:
 
 def adjacency_links(frame: Any) -> tuple[list[Any], Links] | None:
     """The names and links of a pandas frame that is a matrix: its rows and columns share labels."""
-    if not hasattr(frame, "iloc") or not all(kind.kind in "biuf" for kind in frame.dtypes):
+    if not all(kind.kind in "biuf" for kind in frame.dtypes):
         return None
     rows, columns = frame.index, frame.columns
     if not (len(rows) and rows.is_unique and columns.is_unique):
@@ -151,5 +152,8 @@ def frame_table(frame: Any, name: str) -> ArrowTable:
         frame = pa.table(arrays, names=list(map(str, frame.columns)))
     elif not hasattr(frame, "__arrow_c_stream__"):
         frame = frame.collect()
-    table = pa.table(frame)
+    try:
+        table = pa.table(frame)
+    except pa.ArrowInvalid as error:  # such as Polars' integers of 128 bits
+        raise InputError(f"{name} has a column of a type that Arrow lacks: {error}") from None
     return from_batches(name, table.schema, table.to_batches(), shared=False)

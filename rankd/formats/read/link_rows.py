@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from rankd.base.algorithm import Algorithm
 from rankd.base.display import quote
 from rankd.base.errors import InputError
 from rankd.base.spelling import spell
@@ -145,8 +144,7 @@ class LinkRows:
     def _matrix_columns(self, table: MatrixMarket) -> Columns:
         if len(self.inputs) > 1:
             raise InputError(f"{table.name} is a whole matrix, and cannot be one of several files")
-        if self.algorithm == Algorithm.CYBERRANK:
-            raise InputError(f"cyberrank needs each link's neuron, and {table.name} has none")
+        self.options.require_pagerank(table.name)
         self.options.refuse("does not apply to a Matrix Market file", *choose.ROLES, "delimiter")
         check_particles(table.particles, self.parts, table.name)
         self.matrix = table

@@ -10,7 +10,27 @@ from rankd.base.arrays import Array
 from rankd.base.display import quote
 from rankd.base.errors import InputError
 from rankd.base.spelling import spell
+from rankd.formats.batches import mirrored
+from rankd.formats.options import ReadOptions
 from rankd.graph.input import Links
+
+
+def is_graph(graph: Any) -> bool:
+    return _is_networkx(graph) or hasattr(type(graph), "get_edgelist")
+
+
+def nodes_and_links(graph: Any, options: ReadOptions) -> tuple[list[Any], Links]:
+    """The links number the nodes in their order, and have an undirected edge both ways."""
+    if options.weight is not None:
+        _check_attribute(graph, options.weight)
+    weight = None if options.unweighted else options.weight or "weight"
+    if _is_networkx(graph):
+        return list(graph), networkx_links(graph, weight)
+    nodes = graph.vs["name"] if "name" in graph.vs.attributes() else list(range(graph.vcount()))
+    ends, weights = _array(chain.from_iterable(graph.get_edgelist())), None
+    if weight in graph.es.attributes():
+        weights = _weights((1 if each is None else each for each in graph.es[weight]), weight)
+    return nodes, mirrored(Links(ends[0::2], ends[1::2], weights=weights), not graph.is_directed())
 
 
 def networkx_links(graph: Any, weight: Any) -> Links:
@@ -34,18 +54,9 @@ def networkx_links(graph: Any, weight: Any) -> Links:
     return Links(sources, targets, weights=weights)
 
 
-def igraph_links(graph: Any, weight: Any) -> Links:
-    """An undirected edge comes once. A missing weight is 1."""
-    ends = _array(chain.from_iterable(graph.get_edgelist()))
-    if weight not in graph.es.attributes():
-        return Links(ends[0::2], ends[1::2])
-    weights = _weights((1 if each is None else each for each in graph.es[weight]), weight)
-    return Links(ends[0::2], ends[1::2], weights=weights)
-
-
-def check_attribute(graph: Any, weight: Any) -> None:
+def _check_attribute(graph: Any, weight: Any) -> None:
     """A name that no edge has is a slip, and would weigh them all 1."""
-    if is_networkx(graph):
+    if _is_networkx(graph):
         if any(weight in data for *_, data in graph.edges(data=True)):
             return
         held = list({key: None for *_, data in graph.edges(data=True) for key in data})
@@ -58,12 +69,8 @@ def check_attribute(graph: Any, weight: Any) -> None:
         )
 
 
-def is_networkx(graph: Any) -> bool:
+def _is_networkx(graph: Any) -> bool:
     return hasattr(type(graph), "is_multigraph")
-
-
-def is_graph(graph: Any) -> bool:
-    return is_networkx(graph) or hasattr(type(graph), "get_edgelist")
 
 
 def _weights(values: Iterable[Any], name: Any) -> Array | None:
