@@ -48,13 +48,26 @@ def count() -> int:
 
 
 def run(task: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
-    """`task` of each part, in order."""
+    """`task` of each part, in order. The caller works too, so it seldom has to be woken."""
     if len(parts) < 2 or (threads := count()) == 1:
         return [task(part) for part in parts]
-    if len(parts) > threads:
-        return list(_pool(threads).map(task, parts))
-    others = _pool(threads).map(task, parts[1:])  # the caller takes one, which saves a wake-up
-    return [task(parts[0]), *others]
+    outcomes: list[Future[Result]] = [Future() for _ in parts]
+    left = iter(list(zip(parts, outcomes, strict=True)))
+
+    def work() -> None:
+        for part, outcome in left:
+            try:
+                result = task(part)
+            except BaseException as error:
+                list(left)  # no later part need begin
+                outcome.set_exception(error)
+            else:
+                outcome.set_result(result)
+
+    for _ in range(min(threads, len(parts)) - 1):
+        _pool(threads).submit(work)
+    work()
+    return [outcome.result() for outcome in outcomes]
 
 
 def start(task: Callable[..., Result], *arguments: Any) -> Future[Result]:

@@ -65,6 +65,17 @@ def test_arguments_results_and_errors_pass_as_in_a_plain_call():
     np.testing.assert_equal(threads.over(echo, spans, *rest), [echo(*s, *rest) for s in spans])
 
 
+def test_the_pool_keeps_the_order_of_results_and_of_errors_even_when_nested():
+    def inverse(part):
+        time.sleep(0.002 * (part == 0))
+        return 1 / part
+
+    wanted = [[1 / k for k in range(1, n)] for n in range(20)]
+    assert threads.run(lambda n: threads.run(inverse, range(1, n)), range(20)) == wanted
+    with pytest.raises(ZeroDivisionError):
+        threads.run(inverse, [1, 0, "later, but sooner to fail", 2])
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_a_job_has_a_crew_of_its_own():
