@@ -13,6 +13,7 @@ class Flag(NamedTuple):
     name: str | None = None  # such as "--from", if it does not follow from the parameter's
     env: bool | str = False  # whether RANKD_<NAME> can set it too; or else which variable can
     parse: Callable[[Any], object] | None = None  # makes the value from the text that was typed
+    kind: Any = None  # the type that is read, if it is not the annotated one
     positional: bool = False
 
 

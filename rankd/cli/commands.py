@@ -1,8 +1,8 @@
 """Makes Click's commands of annotated functions.
 
-A parameter that is annotated with a Flag is one flag. Any other is a group of flags: a dataclass,
-or `Annotated[type, function]`, whose own parameters are read in the same way, and whose result the
-command gets. Groups are built in order. One that gives a context manager is entered.
+A parameter that is annotated with a Flag is one flag. Any other that has no default is a group of
+flags: a dataclass, or `Annotated[type, function]`, whose own parameters are read in the same way,
+and whose result the command gets. Groups are built in order, and context managers are entered.
 
 Typer does much the same, but loads pydantic to do it, which takes longer than many a command.
 """
@@ -41,7 +41,9 @@ class Command(click.Command):
 def _declared(function: Callable[..., Any]) -> Iterator[tuple[Parameter, Any]]:
     """Each parameter with its Flag, or with what builds its group."""
     for parameter in signature(function).parameters.values():
-        yield parameter, (get_args(parameter.annotation) or [parameter.annotation])[-1]
+        source = (get_args(parameter.annotation) or [parameter.annotation])[-1]
+        if isinstance(source, Flag) or parameter.default is parameter.empty:
+            yield parameter, source
 
 
 def _flags(function: Callable[..., Any]) -> Iterator[tuple[Parameter, Flag]]:
@@ -65,10 +67,10 @@ def _call(function: Callable[..., Any], given: dict[str, Any], stack: ExitStack)
 
 
 def _click_parameter(parameter: Parameter, flag: Flag) -> click.Parameter:
-    kind = get_args(parameter.annotation)[0]
+    kind = flag.kind or get_args(parameter.annotation)[0]
     if get_origin(kind) in (Union, UnionType):
         (kind,) = set(get_args(kind)) - {NoneType}
-    if many := get_origin(kind) in (list, frozenset):
+    if many := get_origin(kind) is list:
         (kind,) = get_args(kind)
     kind = str if flag.parse else click.Path(path_type=Path) if kind is Path else kind
     required = parameter.default is parameter.empty

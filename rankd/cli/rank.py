@@ -17,43 +17,6 @@ from rankd.formats.options import ReadOptions
 from rankd.rank.settings import Settings, check_top
 
 
-def reading_flags(
-    stakes: Annotated[Path | None, Flag("A table of neuron,stake.", "FILE")] = None,
-    algorithm: Annotated[
-        str | None, Flag("Default: cyberrank if there are stakes.", "cyberrank|pagerank")
-    ] = None,
-    source: Annotated[
-        str | None, Flag("A column's name, or position from 1.", "COL", "--from")
-    ] = None,
-    target: Annotated[str | None, Flag("The column of targets.", "COL", "--to")] = None,
-    weight: Annotated[str | None, Flag("The column of weights.", "COL")] = None,
-    neuron: Annotated[str | None, Flag("The column of neurons.", "COL")] = None,
-    unweighted: Annotated[bool, Flag("Every link weighs 1.")] = False,
-    undirected: Annotated[bool, Flag("Links run both ways.")] = False,
-    directed: Annotated[bool, Flag("Links run one way, whatever the file declares.")] = False,
-    where: Annotated[
-        list[str] | None, Flag("Keep only such rows; also with != < > <= >=.", "COL=VALUE")
-    ] = None,
-    header: Annotated[
-        bool | None,
-        Flag("Whether the first row names the columns.", name="--header/--no-header"),
-    ] = None,
-    numbered: Annotated[bool, Flag("Ids are particle numbers.")] = False,
-    order: Annotated[
-        str | None, Flag("Number particles by first appearance, or by name.", "first|sorted")
-    ] = None,
-    delimiter: Annotated[str | None, Flag("comma, semicolon, tab, pipe or space.", "NAME")] = None,
-    encoding: Annotated[str, Flag("Of text files. Default: utf-8.", "NAME")] = "utf-8",
-    vertices: Annotated[
-        Path | None, Flag("More particles, one a line; id,name for numbered links.", "FILE")
-    ] = None,
-) -> ReadOptions:
-    return ReadOptions(**locals())
-
-
-ReadingFlags = Annotated[ReadOptions, reading_flags]  # for `push` and `verify` too
-
-
 @dataclass(frozen=True)
 class Running:
     """The flags that both commands have, beside those for reading and for the solver."""
@@ -70,7 +33,7 @@ def rank(
     cluster: OnShards,
     running: Running,
     settings: Settings,
-    reading: ReadingFlags,
+    reading: ReadOptions,
     stating: Stating,
     out: Annotated[
         Path | None, Flag("Write all ranks: .csv, .tsv, .jsonl, .parquet or .npy.", "FILE")
@@ -89,7 +52,7 @@ def near(
     cluster: OnShards,
     running: Running,
     settings: Settings,
-    reading: ReadingFlags,
+    reading: ReadOptions,
     queries: Annotated[Path, Flag("A table of query,particle,weight, or particles.", "FILE")],
     out: Annotated[
         Path | None, Flag("Write the lists: .csv, .tsv, .jsonl or .parquet.", "FILE")

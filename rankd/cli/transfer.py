@@ -9,7 +9,6 @@ from rankd.base.flag import Flag, Positional
 from rankd.cli import terminal
 from rankd.cli.flags import AsJson
 from rankd.cli.outputs import check_npz, output_file
-from rankd.cli.rank import ReadingFlags
 from rankd.cli.remote import Remote
 from rankd.cli.startup import quick_imports
 from rankd.cli.terminal import answer
@@ -26,7 +25,7 @@ Encoding = Annotated[str, Flag("Of the --from file. Default: UTF-8.", "NAME")]
 
 def push(
     client: Remote,
-    reading: ReadingFlags,
+    reading: ReadOptions,
     files: Annotated[
         list[Path] | None, Positional("Links, as for rank. With stakes or seeds, none.", "FILE")
     ] = None,

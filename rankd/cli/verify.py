@@ -10,7 +10,6 @@ from rankd.base.errors import InputError
 from rankd.base.flag import Flag, Positional
 from rankd.cli import terminal
 from rankd.cli.flags import AsJson, BackendName, ShardCount
-from rankd.cli.rank import ReadingFlags, reading_flags
 from rankd.cli.shards import on_shards
 from rankd.cli.startup import quick_imports
 from rankd.cli.terminal import answer
@@ -37,7 +36,7 @@ class Reranking:
 
 
 def verify(
-    reading: ReadingFlags,
+    reading: ReadOptions,
     again: Reranking,
     files: Annotated[list[Path], Positional("Proofs, or the links that were ranked.", "FILE")],
     window: Annotated[Path, Flag("A statement, or a `rankd root --json`.", "WINDOW.json")],
@@ -50,7 +49,7 @@ def verify(
     options = replace(reading, personalize=again.personalize)
     if again.is_input or files[0].is_dir() or OF_LINKS.search(files[0].name):
         _rank_again(files, options, again, (window, commitment), as_json)
-    elif len(files) > 1 or options != reading_flags():
+    elif len(files) > 1 or options != ReadOptions():
         raise InputError(
             "give one file of proofs alone, or add --input if these are links to rank again"
         )

@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from rankd.base.algorithm import Algorithm
 from rankd.base.display import quote
 from rankd.base.errors import InputError
+from rankd.base.flag import Flag
 from rankd.base.spelling import spell
 
 if TYPE_CHECKING:
@@ -47,29 +48,39 @@ class Condition(NamedTuple):
         return cls(parts[1].strip(), parts[2].replace("==", "="), value)
 
 
+ALGORITHM = Flag("Default: cyberrank if there are stakes.", "cyberrank|pagerank")
+STAKES = Flag("A table of neuron,stake.", "FILE", kind=Path)
+VERTICES = Flag("More particles, one a line; id,name for numbered links.", "FILE", kind=Path)
+SOURCE = Flag("A column's name, or position from 1.", "COL", "--from")
+WHERE = Flag("Keep only such rows; also with != < > <= >=.", "COL=VALUE", kind=list[str])
+ORDER = Flag("Number particles by first appearance, or by name.", "first|sorted")
+HEADER = Flag("Whether the first row names the columns.", name="--header/--no-header")
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """The options for reading. A column is a header name, or a position counted from 1."""
 
-    algorithm: str | None = None
-    stakes: "Path | InputTable | None" = None
-    vertices: "Path | InputTable | None" = None
+    algorithm: Annotated[str | None, ALGORITHM] = None
+    stakes: Annotated["Path | InputTable | None", STAKES] = None
+    vertices: Annotated["Path | InputTable | None", VERTICES] = None
     personalize: "Path | InputTable | None" = None
     queries: "Path | InputTable | None" = None
     missing: str = "error"  # or "ignore", to skip the queries' seeds that are not in the graph
-    source: str | None = None
-    target: str | None = None
-    weight: str | None = None
-    neuron: str | None = None
-    unweighted: bool = False
-    undirected: bool = False
-    directed: bool = False  # whatever the file declares
-    where: str | Sequence[str] | None = None  # conditions that a row must all meet
-    numbered: bool | None = None  # None: only for arrays of integers
-    order: str | None = None  # of particle numbers: first (appearance), which None means, or sorted
-    header: bool | None = None
-    encoding: str = "utf-8"
-    delimiter: str | None = None  # a key or a value of DELIMITERS
+    source: Annotated[str | None, SOURCE] = None
+    target: Annotated[str | None, Flag("The column of targets.", "COL", "--to")] = None
+    weight: Annotated[str | None, Flag("The column of weights.", "COL")] = None
+    neuron: Annotated[str | None, Flag("The column of neurons.", "COL")] = None
+    unweighted: Annotated[bool, Flag("Every link weighs 1.")] = False
+    undirected: Annotated[bool, Flag("Links run both ways.")] = False
+    directed: Annotated[bool, Flag("Links run one way, whatever the file declares.")] = False
+    where: Annotated[str | Sequence[str] | None, WHERE] = None  # a row must meet them all
+    # None: only in arrays of integers
+    numbered: Annotated[bool | None, Flag("Ids are particle numbers.")] = None
+    order: Annotated[str | None, ORDER] = None  # which means first
+    header: Annotated[bool | None, HEADER] = None
+    encoding: Annotated[str, Flag("Of text files. Default: utf-8.", "NAME")] = "utf-8"
+    delimiter: Annotated[str | None, Flag("comma, semicolon, tab, pipe or space.", "NAME")] = None
     partial_stakes: bool = False  # a neuron may lack a stake, since a daemon holds the rest
     is_change: bool = False  # to a loaded graph, so `where` may well keep no row
 

@@ -35,7 +35,13 @@ def _uid(user: str) -> int:
     return uid
 
 
-USERS = EnvFlag("Let this user of the host in too.", "NAME|UID", "--allow-user", parse=read_users)
+USERS = EnvFlag(
+    "Let this user of the host in too.",
+    "NAME|UID",
+    "--allow-user",
+    parse=read_users,
+    kind=list[str],
+)
 CLIENT_CA = EnvFlag("Admit only certificates that this signed.", "FILE")
 
 
