@@ -26,6 +26,7 @@ MOST_ROUNDS = 2000
 
 PUSH_COST = 8  # a push takes about as long as this many of its links
 CHOOSY = 0.15  # a round pushes what yields this much of the mean residual for its cost
+CHOOSIER = 16  # times as much, from each round on that would reach too far
 FIRST_UNIT = 2.0**-58  # the rank that a residual of 1 stands for
 ROOMY = 1 << 59  # with less residual than this, no speeding up can overflow
 FAINT, SHIFT = 1 << 44, 10  # with less than the first, the unit shrinks by so many bits
@@ -132,6 +133,7 @@ def _push(
     unit, sent, rounds, spent = FIRST_UNIT, 0.0, 0, 0
     rounding = _top_up(work, shares, 1 / unit) * unit
     excess, settled, best, mark = _over_relaxation(damping), False, np.inf, np.inf
+    bar = least = 0.0  # of residual for each unit of cost: this round's, and as rank, any round's
     while True:
         size, net = _measure(work.residuals, count)
         mass = (1 - damping) * sent + net * unit  # that the seeds have put in, less what was lost
@@ -158,11 +160,16 @@ def _push(
         if hasty:
             rounding += _top_up(work, shares, -float(net)) * unit
         if not thresholded:
-            chosen = _choose(work, count, _worthwhile(work, count, size))
+            bar = max(_worthwhile(work, count, size), least / unit)
+            chosen = _choose(work, count, bar)
 
         fresh, wanted = _uncopied(offsets, work, chosen)
-        if copied + wanted > min(first_reach / min(bound, 1.0), WIDEST_REACH):
+        too_far = copied + wanted > min(first_reach / min(bound, 1.0), WIDEST_REACH)
+        if (too_far and thresholded) or (least and not chosen):
             break
+        if too_far:  # sweeps will take over, and need fewer if the cheap pushes have been made
+            least = CHOOSIER * bar * unit
+            continue
         known, settled = count, 2 * fresh < chosen
         if fresh:
             count, copied = _copy(offsets, targets, weights, work, chosen, count, copied, damping)

@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankd import ConvergenceError, Settings
-from rankd.rank.queries import answers, push
+from rankd.base.arrays import download
+from rankd.rank.queries import answers, lists, push
+from rankd.rank.queries.out_links import OutLinks
 from tests.support import graphs, reference, workloads
 from tests.support.sites import sites
 
@@ -88,6 +90,31 @@ def test_sweeps_over_rows_of_every_length_have_the_cpus_bits_in_any_batch(backen
         assert bits(ask(engine, seed_sets[:1], *asked)[0]) == bits(together[0])
     exact = cpu.rank(seeds=seed_sets[0]).values()[together[0].numbers]
     assert np.abs(together[0].values - exact).sum() <= together[0].bound
+
+
+def test_a_hub_out_of_reach_does_not_stop_the_pushes_beside_it():
+    hub, chain = np.full(500, 1), [0, 0, 2, 3]
+    engine = graphs.pagerank_engine("cpu", 0, np.r_[chain, hub], np.arange(1, 505))
+    links = OutLinks.of(*engine.snapshot(), engine.cluster)
+    with reach(100):
+        start = answers.pushed(links, *answers.queries_of([([0], [1])], engine.particles))
+    assert start.numbers.tolist() == [0, 1, 2, 3, 4]
+    assert start.numbers[start.residuals != 0].tolist() == [1]
+
+
+def test_values_that_scaling_makes_equal_go_by_number(backend):
+    layout = (
+        graphs.pagerank_engine(backend, 0, np.arange(400), np.arange(400))
+        .transition_matrix()
+        .layout
+    )
+    ranks = np.full(400, 1.9)
+    ranks[[201, 303]] = np.nextafter(1.9, 2)
+    scale = next(s for s in np.linspace(0.6, 1) if ranks[201] * s == ranks[0] * s)
+    (query,) = answers.queries_of([([0], [1])], 400, 2)
+    table = layout.backend.upload(ranks[download(layout.order), None])
+    ((numbers, values),) = lists.best(layout, table, [scale], [query])
+    assert numbers.tolist() == [0, 1] and values.tolist() == [1.9 * scale] * 2
 
 
 def test_ties_go_by_number_and_among_limits_the_list(backend):
