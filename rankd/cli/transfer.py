@@ -147,7 +147,7 @@ def _names(particles: list[str] | None, file: Path | None, encoding: str) -> lis
     if file is None:
         return particles or []
     with quick_imports():
-        from rankd.client.files import read_names
+        from rankd.formats.read.side import read_names
     return [*(particles or []), *read_names(file, ReadOptions(encoding=encoding).encoding)]
 
 

@@ -10,7 +10,7 @@ from rankd.client.bulk import graph_batch
 from rankd.formats.labels import names_of
 from rankd.formats.options import ReadOptions
 from rankd.formats.read.files import open_graph
-from rankd.formats.read.side import read_seeds, read_stakes, vertex_rows
+from rankd.formats.read.side import read_seeds, read_stakes
 from rankd.graph.input import GraphInfo, Reader
 from rankd.names.numbering import Names
 
@@ -41,12 +41,6 @@ def read_batch(paths: Sequence[Path], options: ReadOptions) -> Upload:
         labels = names
     named = None if seeds is None else (names_of(seeds[0], labels).to_pylist(), seeds[1].tolist())
     return Upload(batch, links, named, graph.notes)
-
-
-def read_names(path: Path, encoding: str) -> list[str]:
-    """A name a line, or a table's column of them."""
-    pieces = (rows.names("name").to_arrow() for rows in vertex_rows(path, encoding))
-    return [name for piece in pieces for name in piece.to_pylist()]
 
 
 def _open(paths: Sequence[Path], options: ReadOptions) -> Reader:

@@ -48,8 +48,12 @@ class RowBatch(ABC):
         """The column `role` as it is, with any gaps."""
 
     @abstractmethod
-    def only(self, kept: Array, columns: Columns) -> "RowBatch":
-        """The rows numbered `kept`, which must have no gap in `columns`."""
+    def only(self, kept: Array) -> "RowBatch":
+        """The rows numbered `kept`."""
+
+    @abstractmethod
+    def select(self, columns: Columns) -> "RowBatch":
+        """These columns, in which no value may be missing."""
 
     @abstractmethod
     def rename(self, role: str, names: Arrow) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from rankd.base.arrays import Array
 from rankd.base.errors import InputError
 from rankd.cluster.collectives import Cluster
-from rankd.formats.read.side import vertex_rows
+from rankd.formats.read.side import read_names
 from rankd.formats.sources import explained, is_pipe
 from rankd.similar.index import Neighbours, VectorIndex
 from rankd.similar.rows import as_rows
@@ -61,10 +61,4 @@ def read_vectors(path: Path) -> Array:
 
 def read_particles(path: Path | None, count: int) -> list[str]:
     """A name a line. With no file, the row numbers are the names."""
-    if path is None:
-        return list(map(str, range(count)))
-    names: list[str] = []
-    for rows in vertex_rows(path, "utf-8"):
-        distinct, which = rows.names("name").distinct()
-        names += map(distinct.to_arrow().to_pylist().__getitem__, which.tolist())
-    return names
+    return list(map(str, range(count))) if path is None else read_names(path)

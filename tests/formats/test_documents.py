@@ -205,3 +205,20 @@ DIALECTS = {
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_node_link_json_as_other_tools_write_it(tmp_path, dialect):
     assert named(save(tmp_path, json.dumps(DIALECTS[dialect]), "g.cyjs")) == [("a", "b", 3)]
+
+
+def test_json_lines_whose_keys_change_type(tmp_path):
+    text = '{"from": 1, "to": "b", "tags": [1]}\n{"from": "b", "to": 1, "tags": "x"}\n'
+    assert named(save(tmp_path, text)) == [("1", "b"), ("b", "1")]
+
+
+def test_a_pajek_weight_is_never_dropped(tmp_path):
+    assert "1,5" in refusal(save(tmp_path, "*Vertices 2\n*Arcs\n1 2 1,5\n"))
+
+
+def test_gephi_s_own_types_of_attribute(tmp_path):
+    text = """<gexf><graph defaultedgetype="directed"><attributes class="node">
+        <attribute id="m" title="Class" type="short"/></attributes><nodes><node id="a"><attvalues>
+        <attvalue for="m" value="1"/></attvalues></node></nodes>
+        <edges><edge source="a" target="a"/></edges></graph></gexf>"""
+    assert named(save(tmp_path, text)) == [("a", "a")]

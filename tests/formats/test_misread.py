@@ -362,6 +362,7 @@ def test_a_missing_id_or_a_second_header_is_no_particle_among_integers(tmp_path,
         ("1: 2\n2: 3\n3: 1\n", "adjacency list"),
         ("1,1,2,2,3,3,4,4,5\n2,3,1,3,1,2,5,1,1\n", "a link in each column"),
         ("Carrier,Carrier ID,Source port,Source port ID,Target port\nx,1,a,1,b\nx,1,b,2,a", "'Sou"),
+        ("Id,Label,Size\n0,a,1\n1,b,1\n", "list of vertices"),
         (b"\x80\x04\x95\x10\x00", "pickle"),
     ],
 )
@@ -382,6 +383,15 @@ def test_decimal_commas_with_any_delimiter(tmp_path, row):
 def test_a_column_of_one_value_is_no_source(tmp_path):
     path = save(tmp_path, write("season,home,away", "1,{a},{b}", graph(12, False), ","))
     assert "source=2 target=3" in refusal(path)
+
+
+def test_tabs_that_pad_commas_are_no_part_of_a_name(tmp_path):
+    assert named(save(tmp_path, "from,\tto\na,\tb\n")) == [("a", "b")]
+
+
+def test_one_busy_user_at_the_top_is_not_taken_for_a_row_number(tmp_path):
+    rows = "".join(f"u1,i{k},i{k + 1}\n" for k in range(30))
+    assert "may not be the ends" in refusal(save(tmp_path, "user_id,item,next\n" + rows))
 
 
 def test_konect_s_first_line_names_its_columns(tmp_path):

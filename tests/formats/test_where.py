@@ -99,3 +99,8 @@ def test_a_typed_row_keeps_its_number_and_only_kept_rows_need_ends(tmp_path):
 def test_long_integers_are_compared_exactly_and_names_as_text(tmp_path):
     path = save(tmp_path, f"from,to,time\n007,a,{2**60}\n7,b,{2**60 + 1}\n")
     assert named(path, where=f"time>{2**60}") == named(path, where="from=7") == [("7", "b")]
+
+
+def test_a_later_condition_sees_only_the_rows_kept_so_far(tmp_path):
+    path = save(tmp_path, 'from,to,kind,size\na,b,text,"so, so"\nb,c,file,1.5\nc,a,file,\n')
+    assert named(path, where=["kind=file", "size>1"]) == [("b", "c")]

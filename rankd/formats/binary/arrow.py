@@ -1,7 +1,7 @@
 """Typed tables: Parquet, Arrow files and streams, and data frames."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain, islice, zip_longest
 from typing import Any, TypeAlias
 
@@ -89,9 +89,13 @@ class ArrowRows(RowBatch):
     def cells(self, role: str) -> Arrow:
         return self.arrays[role]
 
-    def only(self, kept: Array, columns: Columns) -> "ArrowRows":
-        arrays = {role: self.arrays[role].take(numbers_to_arrow(kept)) for role in columns}
-        return ArrowRows(self.name, self.before, columns, arrays, kept=kept)
+    def only(self, kept: Array) -> "ArrowRows":
+        arrays = {role: array.take(numbers_to_arrow(kept)) for role, array in self.arrays.items()}
+        return replace(self, arrays=arrays, kept=kept if self.kept is None else self.kept[kept])
+
+    def select(self, columns: Columns) -> "ArrowRows":
+        arrays = {role: self.arrays[role] for role in columns}
+        return replace(self, columns=columns, arrays=arrays, gaps=False)
 
     def names(self, *roles: str) -> Strings:
         for role in roles:

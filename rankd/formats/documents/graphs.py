@@ -16,6 +16,7 @@ from rankd.graph.memory import check_memory
 Edge = tuple[Any, Any, bool, dict[str, Any]]  # the ends, whether it runs both ways, and attributes
 
 BOTH, ONE = "both ", "one "  # an XML edge's id carries its direction through NetworkX
+GEXF_TYPES = "integer", "long", "float", "double", "boolean"
 
 
 @dataclass
@@ -26,26 +27,37 @@ class GraphDocument:
     edges: list[Edge]
 
 
-def _document(graph: Any, label: str | None) -> GraphDocument:
+def _labels(graph: Any, *keys: str) -> dict[Any, Any]:
+    """Each node's value for the first of these attributes that any node has."""
+    key = next((key for key in keys if nx.get_node_attributes(graph, key)), None)
+    return {node: data.get(key) for node, data in graph.nodes(data=True)}
+
+
+def _document(graph: Any, *label_keys: str) -> GraphDocument:
     both = not graph.is_directed()
     edges = [(source, target, both, data) for source, target, data in graph.edges(data=True)]
-    return GraphDocument({node: data.get(label) for node, data in graph.nodes(data=True)}, edges)
+    return GraphDocument(_labels(graph, *label_keys), edges)
 
 
 def graphml(data: bytes) -> GraphDocument:
     tree, count = _directed(data, "edgedefault", "directed")
     graph = nx.parse_graphml(tree, force_multigraph=True)
-    by_position = all(re.fullmatch(r"n\d+", node) for node in graph)  # as igraph writes them
-    return _with_directions(graph, "name" if by_position else None, count)
+    by_position = all(re.fullmatch(r"n\d+", node) for node in graph)  # as igraph and yEd write them
+    labels = _labels(graph, "name", "label") if by_position else dict.fromkeys(graph)
+    return GraphDocument(labels, _marked_edges(graph, count))
 
 
 def gexf(data: bytes) -> GraphDocument:
     tree, count = _directed(data, "defaultedgetype", "type")
-    return _with_directions(nx.MultiDiGraph(nx.read_gexf(io.BytesIO(tree))), "label", count)
+    graph = nx.MultiDiGraph(nx.read_gexf(io.BytesIO(tree)))
+    return GraphDocument(_labels(graph, "label"), _marked_edges(graph, count))
 
 
 def _directed(data: bytes, default: str, own: str) -> tuple[bytes, int]:
-    """The XML with all edges directed, since NetworkX takes no mix; and the count of those."""
+    """The XML with all edges directed, since NetworkX takes no mix; and the count of those.
+
+    `default` is the graph's attribute for the direction, and `own` an edge's.
+    """
     _refuse_entities(data)
     root = ElementTree.fromstring(data)
     space = root.tag[: root.tag.find("}") + 1]
@@ -57,6 +69,9 @@ def _directed(data: bytes, default: str, own: str) -> tuple[bytes, int]:
         space = ""
     if root.tag == "gexf":
         root.set("xmlns", "http://www.gexf.net/1.2draft")
+        for attribute in root.iter("attribute"):  # Gephi has more types than NetworkX knows
+            if attribute.get("type") not in GEXF_TYPES:
+                attribute.set("type", "string")
     if len(graphs := root.findall(f"{space}graph")) != 1:
         raise ValueError(f"it must hold one graph, and holds {len(graphs)}")
     usual, edges = graphs[0].get(default, "undirected"), list(root.iter(f"{space}edge"))
@@ -78,7 +93,8 @@ def _refuse_entities(data: bytes) -> None:
     parser.Parse(data, True)
 
 
-def _with_directions(graph: Any, label: str | None, count: int) -> GraphDocument:
+def _marked_edges(graph: Any, count: int) -> list[Edge]:
+    """With the directions that `_directed` put in their ids."""
     if graph.number_of_edges() != count:
         raise ValueError("some of its edges lie in nested graphs; flatten it")
     defaults, edges = graph.graph.get("edge_default", {}), []
@@ -86,16 +102,14 @@ def _with_directions(graph: Any, label: str | None, count: int) -> GraphDocument
         mark = key if str(key).startswith((ONE, BOTH)) else data["id"]
         data.pop("id", None)
         edges.append((source, target, mark.startswith(BOTH), defaults | data))
-    return GraphDocument({node: data.get(label) for node, data in graph.nodes(data=True)}, edges)
+    return edges
 
 
 def gml(text: str) -> GraphDocument:
     if not re.search(r"\bmultigraph\s+1", text):  # else NetworkX refuses a repeated edge
         text = re.sub(r"\bmultigraph\s+0", "", text)
-        text = re.sub(r"(?m)^[ \t]*graph\s*\[", r"\g<0> multigraph 1 ", text, count=1)
-    graph = nx.parse_gml(text, label=None)
-    labelled = any("label" in data for _, data in graph.nodes(data=True))
-    return _document(graph, "label" if labelled else "name")
+        text = re.sub(r"(?m)^[^#\n]*?\bgraph\s*\[", r"\g<0> multigraph 1 ", text, count=1)
+    return _document(nx.parse_gml(text, label=None), "label", "name")
 
 
 def pajek(text: str) -> GraphDocument:
@@ -131,6 +145,8 @@ def _pajek_vertices(count: int, lines: list[str]) -> dict[Any, Any]:
 
 def _pajek_edges(kind: str, lines: list[str], ids: list[str]) -> Iterable[Edge]:
     if kind in ("*arcs", "*edges"):
+        for weight in (word for line in lines for word in line.split()[2:3] if word[0].isdigit()):
+            float(weight)  # NetworkX would pass over one like 1,5
         graph = nx.parse_pajek(["*vertices 0", "*arcs", *lines])
         _check_count(graph, lines)
     elif kind in ("*arcslist", "*edgeslist"):
@@ -149,7 +165,7 @@ def edge_list(text: str) -> GraphDocument:
     mark = lines[0].partition("{")[0][-1]
     graph = nx.parse_edgelist(lines, None, mark, nx.MultiDiGraph)
     _check_count(graph, lines)
-    return _document(graph, None)
+    return _document(graph)
 
 
 def node_link(data: dict[str, Any]) -> GraphDocument:
@@ -169,7 +185,7 @@ def node_link(data: dict[str, Any]) -> GraphDocument:
     if len(graph) > len(nodes):
         raise ValueError(f"a link names {quote(list(graph)[-1])}, which is no node's id")
     by_label = "elements" in data or not any("id" in node for node in nodes)
-    return _document(graph, "name" if by_label else None)
+    return _document(graph, "name") if by_label else _document(graph)
 
 
 def _flattened(item: dict[str, Any]) -> dict[str, Any]:

@@ -75,8 +75,14 @@ def _open_json(source: Source, data: bytes) -> ArrowTable:
             return _graph_table(source, node_link(first))
         if alone and sum(not isinstance(value, list | dict) for value in first.values()) < 2:
             raise ValueError("it is neither rows of links, nor an object of 'nodes' and 'links'")
-        return _table(source, _json_lines(memoryview(data)[data.index(b"{") :], first))
-    nested = alone and all(isinstance(row, list | dict) for row in first)
+        try:
+            return _table(source, _json_lines(memoryview(data)[data.index(b"{") :], first))
+        except pa.ArrowInvalid as error:
+            if "changed from" not in str(error):  # else a key has values of several types
+                raise
+    nested = (
+        alone and isinstance(first, list) and all(isinstance(row, list | dict) for row in first)
+    )
     rows = first if nested else [json.loads(line) for line in text.split("\n") if line.strip()]
     records = [row if isinstance(row, dict) else dict(enumerate(row, 1)) for row in rows]
     return _table(source, pa.table(_columns(records)))

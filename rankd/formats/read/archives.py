@@ -15,7 +15,7 @@ from rankd.formats.binary.npz import Archive
 from rankd.formats.documents.matrices import is_sparse_matrix, load_sparse_matrix
 from rankd.formats.options import FOR_TABLES, ReadOptions
 from rankd.formats.read.arrays import open_sparse
-from rankd.formats.read.finish import finish_numbered
+from rankd.formats.read.finish import finish
 from rankd.formats.read.side import read_numbered_stakes
 from rankd.graph import checks
 from rankd.graph.input import GraphInfo, Links, Reader, Reading, Seeds
@@ -122,7 +122,7 @@ class _ArchiveLinks:
                     particles = self._grown(particles, highest + 1, archive)
                 yield mirrored(links, self.options.undirected)
         graph = replace(self.known, particles=particles)
-        return graph if self.part else finish_numbered(graph, self.options, self.parts)
+        return graph if self.part else finish(graph, self.options, self.parts)
 
     def _grown(self, particles: int, implied: int, archive: Archive) -> int:
         check_particles(implied, self.parts, str(archive.path))

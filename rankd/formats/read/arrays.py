@@ -12,7 +12,7 @@ from rankd.base.errors import InputError
 from rankd.formats.batches import BATCH, mirrored, sliced
 from rankd.formats.options import ReadOptions
 from rankd.formats.read import side
-from rankd.formats.read.finish import finish_numbered
+from rankd.formats.read.finish import finish
 from rankd.graph import checks
 from rankd.graph.input import GraphInfo, Links, Reader
 from rankd.graph.memory import check_particles
@@ -44,7 +44,7 @@ def open_arrays(columns: Sequence[Any], options: ReadOptions, particles: int = 0
         weights = checks.weights(columns[2], "weights")
     batches = in_batches(Links(sources, targets, neurons, weights), options.undirected)
     notes = _unlinked(sources, targets, particles) if options.numbered is None else []
-    graph = finish_numbered(GraphInfo(particles, stakes=stakes, notes=notes), options, 1)
+    graph = finish(GraphInfo(particles, stakes=stakes, notes=notes), options)
     return Reader.of(algorithm, batches, graph, checked=True)
 
 

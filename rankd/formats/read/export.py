@@ -11,7 +11,7 @@ from rankd.formats.batches import mirrored
 from rankd.formats.binary.chain_export import check_distinct, read_export
 from rankd.formats.labels import Counted
 from rankd.formats.options import FOR_TABLES, ReadOptions
-from rankd.formats.read.finish import finish_named
+from rankd.formats.read.finish import finish
 from rankd.formats.read.side import read_stakes
 from rankd.graph.input import GraphInfo, Reader, Reading
 from rankd.names.numbering import ABSENT, Names
@@ -48,7 +48,7 @@ def _read(path: Path, options: ReadOptions, algorithm: str) -> Reading:
             f'those particles are called "#particle {unlisted[0]}" and so on'
         )
     yield mirrored(links, options.undirected)
-    return finish_named(GraphInfo(neurons=neurons, stakes=stakes, notes=notes), options, names)
+    return finish(GraphInfo(labels=names, neurons=neurons, stakes=stakes, notes=notes), options)
 
 
 def _number_accounts(accounts: Array, neurons: Names, options: ReadOptions, path: Path) -> Array:

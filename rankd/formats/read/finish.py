@@ -5,7 +5,6 @@ from dataclasses import replace
 from rankd.base.arrays import MAX_PARTICLES
 from rankd.base.spelling import spell
 from rankd.formats.ids import Ids
-from rankd.formats.labels import Counted
 from rankd.formats.options import ReadOptions
 from rankd.formats.read import side
 from rankd.formats.read.directory import Directory
@@ -14,28 +13,24 @@ from rankd.graph.input import GraphInfo
 from rankd.names.numbering import Names
 
 
-def finish_named(graph: GraphInfo, options: ReadOptions, names: Names) -> GraphInfo:
-    """`graph` made whole, for links that gave `names`. The vertices are added to those."""
-    notes = graph.notes + _add_vertices(names, options)
-    graph = replace(graph, particles=len(names), labels=names, notes=notes)
-    return _with_seeds(graph, options, len(names))
-
-
-def finish_numbered(graph: GraphInfo, options: ReadOptions, parts: int) -> GraphInfo:
-    """`graph` made whole, for links that came as numbers."""
-    if options.vertices is not None:
+def finish(graph: GraphInfo, options: ReadOptions, parts: int = 1) -> GraphInfo:
+    """`graph` with its vertices, seeds and queries. Its labels are None for numbered links."""
+    names = graph.labels if isinstance(graph.labels, Names) else None
+    if names is not None:
+        notes = graph.notes + _add_vertices(names, options)
+        graph = replace(graph, particles=len(names), notes=notes)
+    elif options.vertices is not None:
         vertices = VertexFile(options.vertices, options.encoding, parts)
         graph = replace(graph, particles=max(graph.particles, vertices.particles), labels=vertices)
-    # Another part may have seen higher numbers; then the engine makes this check.
-    count = graph.particles if parts == 1 else MAX_PARTICLES
-    return _with_seeds(graph, options, count)
-
-
-def finish_matrix(graph: GraphInfo, options: ReadOptions, particles: int) -> GraphInfo:
-    """`graph` made whole, for a Matrix Market file, which counts from 1."""
-    options.refuse("does not apply to a Matrix Market file, which has them all", "vertices")
-    graph = replace(graph, particles=particles, labels=Counted(first=1))
-    return _with_seeds(graph, options, particles)
+    # Another part may have seen higher numbers; then the engine checks that seeds are particles.
+    number = Directory(graph.labels, graph.particles if parts == 1 else MAX_PARTICLES).in_rows
+    if options.personalize is not None:
+        seeds = side.read_seeds(options.personalize, options.encoding, number, names)
+        graph = replace(graph, seeds=seeds)
+    if options.queries is not None:
+        queries = side.read_queries(options.queries, options.encoding, number, options.missing)
+        graph = replace(graph, queries=queries)
+    return graph
 
 
 def _add_vertices(names: Names, options: ReadOptions) -> list[str]:
@@ -51,15 +46,3 @@ def _add_vertices(names: Names, options: ReadOptions) -> list[str]:
     if linked and len(names) > linked and not shared:
         notes.append(f"{option} lists no linked name: for id,name give {spell('numbered', True)}")
     return notes
-
-
-def _with_seeds(graph: GraphInfo, options: ReadOptions, particles: int) -> GraphInfo:
-    number = Directory(graph.labels, particles).in_rows
-    names = graph.labels if isinstance(graph.labels, Names) else None
-    if options.personalize is not None:
-        seeds = side.read_seeds(options.personalize, options.encoding, number, names)
-        graph = replace(graph, seeds=seeds)
-    if options.queries is not None:
-        queries = side.read_queries(options.queries, options.encoding, number, options.missing)
-        graph = replace(graph, queries=queries)
-    return graph

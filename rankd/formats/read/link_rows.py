@@ -37,7 +37,7 @@ class LinkRows:
     part: int = 0
     parts: int = 1
     shared: bool = False
-    places: list[tuple[int, int]] = field(default_factory=list)  # order all parts' batches
+    places: list[tuple[int, int]] = field(default_factory=list)  # of each batch: file, and position
     matrix: MatrixMarket | None = None
     vertices: list[Arrow] = field(default_factory=list)  # that documents list, linked or not
     _first: tuple[InputTable, Columns] | None = None
@@ -145,7 +145,8 @@ class LinkRows:
         if len(self.inputs) > 1:
             raise InputError(f"{table.name} is a whole matrix, and cannot be one of several files")
         self.options.require_pagerank(table.name)
-        self.options.refuse("does not apply to a Matrix Market file", *choose.ROLES, "delimiter")
+        fixed = *choose.ROLES, "delimiter", "vertices"
+        self.options.refuse("does not apply to a Matrix Market file", *fixed)
         check_particles(table.particles, self.parts, table.name)
         self.matrix = table
         return table.columns(self.options.unweighted)

@@ -22,7 +22,7 @@ from rankd.formats.options import ReadOptions
 from rankd.formats.read.arrays import in_batches, open_arrays, open_sparse
 from rankd.formats.read.columns import ROLES, given
 from rankd.formats.read.files import open_graph
-from rankd.formats.read.finish import finish_named
+from rankd.formats.read.finish import finish
 from rankd.formats.read.frames import adjacency_links, column_table, frame_table, is_frame, node_ids
 from rankd.formats.read.graph_objects import is_graph, nodes_and_links
 from rankd.formats.read.order import by_name
@@ -140,4 +140,4 @@ def _from_nodes(nodes: list[Any], links: Links, options: ReadOptions, notes: lis
         )
     links = replace(links, weights=None) if options.unweighted else links
     batches = in_batches(links, options.undirected)
-    return Reader.of("pagerank", batches, finish_named(GraphInfo(notes=notes), options, names))
+    return Reader.of("pagerank", batches, finish(GraphInfo(labels=names, notes=notes), options))

@@ -126,6 +126,15 @@ def read_particles(path: TablePath, encoding: str, number: Numbering) -> Array:
     return known(np.concatenate([np.empty(0, np.uint32), *found]))
 
 
+def read_names(path: TablePath, encoding: str = "utf-8") -> list[str]:
+    """A name a line, or a table's column of them. One that many rows share is held once."""
+    names: list[str] = []
+    for rows in vertex_rows(path, encoding):
+        distinct, which = rows.names("name").distinct()
+        names += map(distinct.to_arrow().to_pylist().__getitem__, which.tolist())
+    return names
+
+
 def known(numbers: Array) -> Array:
     """In ascending order, each once, without ABSENT."""
     numbers = np.sort(numbers[numbers != ABSENT])

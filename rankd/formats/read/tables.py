@@ -1,6 +1,7 @@
 """A graph from tables: gives each row's particles and neuron their numbers."""
 
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -12,9 +13,10 @@ from rankd.base.spelling import spell
 from rankd.formats.batches import batch_size, gathered, mirrored
 from rankd.formats.device_ids import DeviceIds
 from rankd.formats.ids import Ids
+from rankd.formats.labels import Counted
 from rankd.formats.options import ReadOptions
 from rankd.formats.read import side
-from rankd.formats.read.finish import finish_matrix, finish_named, finish_numbered
+from rankd.formats.read.finish import finish
 from rankd.formats.read.link_rows import LinkRows
 from rankd.formats.read.side import TablePath
 from rankd.formats.table import RowBatch
@@ -80,11 +82,11 @@ class TableLinks:
         graph, options = self.info(self._doubts()), self.options
         if self.rows.part:
             return graph
-        if self.rows.matrix:
-            return finish_matrix(graph, options, self.rows.matrix.particles)
+        if matrix := self.rows.matrix:
+            return finish(replace(graph, particles=matrix.particles, labels=Counted(1)), options)
         if options.numbered:
-            return finish_numbered(graph, options, self.rows.parts)
-        return finish_named(graph, options, self.names)
+            return finish(graph, options, self.rows.parts)
+        return finish(replace(graph, labels=self.names), options)
 
     def info(self, doubts: Sequence[str] = ()) -> GraphInfo:
         notes = [*self.rows.notes(), *doubts]

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-import numpy as np
-
 from rankd.base.arrays import Array
 from rankd.base.errors import InputError
 from rankd.formats import headers
@@ -40,18 +38,18 @@ class Direction:
                     return found
         return None
 
-    def mask(self, rows: RowBatch, kept: Array) -> Array:
-        """Which of the rows `kept` run both ways."""
+    def mask(self, rows: RowBatch) -> Array:
+        """Which rows run both ways."""
         from rankd.formats.rules.where import is_one_of
 
         both = is_one_of(rows.cells("direction"), self.both_ways)
-        known = (both | is_one_of(rows.cells("direction"), self.one_way))[kept]
+        known = both | is_one_of(rows.cells("direction"), self.one_way)
         if not known.all():
             raise InputError(
-                f"{rows.where(int(kept[known.argmin()]))}: the direction is neither "
+                f"{rows.where(int(known.argmin()))}: the direction is neither "
                 f"{self.one_way[0]} nor {self.both_ways[0]}"
             )
-        return np.asarray(both[kept])
+        return both
 
 
 def is_bipartite(table: InputTable) -> bool:

@@ -5,7 +5,7 @@ wrong only if it took the rows' ids or times, or if another pair of columns look
 """
 
 import re
-from itertools import combinations
+from itertools import combinations, permutations, starmap
 
 from rankd.base.errors import InputError
 from rankd.base.spelling import spell
@@ -31,11 +31,12 @@ def checked(
     `guessed` has the roles that were given by position, and `flagged` those that the user chose.
     """
     ends = columns["source"], columns["target"]
-    titles = [table.header[column] if table.header else "" for column in ends]
-    if len(guessed) == 2 and headers.are_source_and_target(*reversed(titles)):
-        ends = ends[1], ends[0]
     spare = _spare_columns(table, columns)
-    if len(spare) < (1 if guessed else 2):
+    if len(guessed) == 2 and table.header:
+        _refuse_vertices(table, *ends)
+        if headers.are_source_and_target(table.header[ends[1]], table.header[ends[0]]):
+            ends = ends[1], ends[0]
+    if len(spare) < (1 if guessed else 2):  # no other columns could be the ends
         return ends
     source, target = guess = Sample(table, ends[0]), Sample(table, ends[1])
     if not guessed:  # by name, yet "from" and "to" may be when a link began and ended
@@ -58,11 +59,14 @@ def checked(
     ]
     shared = source.links_to(target)
     # A title such as "id" or "date" rules a column out, and then a sole rival is taken.
-    ruled_out = any(e.is_key or e.is_time or e.title.endswith("id") for e in unfit if e.title)
-    if ruled_out and len(guessed) == 2 and len(rivals) == 1:
-        (one, other), *_ = rivals
-        if not shared or _are_twins(one, other):
-            return one.column, other.column
+    ruled_out = any(
+        end.is_time or end.is_key or (end.title.endswith("id") and end.counts_rows)
+        for end in unfit
+        if end.title
+    )
+    is_sole = len(guessed) == 2 and len(rivals) == 1
+    if ruled_out and is_sole and (not shared or _are_twins(*rivals[0])):
+        return rivals[0][0].column, rivals[0][1].column
     hopeless = any(end.is_key or end.is_time or end.title in headers.RELATIONS for end in unfit)
     if rivals or (hopeless and not shared and len(fit) > 1):
         raise _doubt(table, guess, "" if shared else "share no name, so ", rivals)
@@ -90,6 +94,15 @@ def _spare_columns(table: InputTable, columns: Columns) -> list[int]:
     return [column for column in range(table.width) if column not in taken][:COLUMNS]
 
 
+def _refuse_vertices(table: InputTable, first: int, second: int) -> None:
+    """Gephi and others save a table of id,label beside that of the links."""
+    header = table.header or []
+    if first in headers.named(header, "id") and second in headers.named(header, "name"):
+        ids, names = Sample(table, first), Sample(table, second)
+        if ids.is_unique and (ids.cells == names.cells or not ids.links_to(names)):
+            raise _doubt(table, (ids, names), "look like a list of vertices, so ", [])
+
+
 def _refuse_matrix(table: InputTable, first: Sample, rest: list[Sample]) -> None:
     """A matrix has the same names above it and down its side, or nothing but 0 and 1 within, or
     as many rows as columns and zeros down its diagonal.
@@ -111,7 +124,10 @@ def matrix_error(table: InputTable) -> InputError:
 
 
 def _refuse_neighbours(table: InputTable, source: Sample, rest: list[Sample]) -> None:
-    """Each source comes once, and the other columns name sources."""
+    """In an adjacency list each source comes once, and all other columns name sources.
+
+    They are titled like link1, link2 and link3, or else hold words and have no titles.
+    """
     stems = {each.title.rstrip("0123456789") for each in rest}
     numbered = all(each.title[-1:].isdecimal() for each in rest) and len(stems) == 1
     numbered &= not _are_twins(source, rest[0])
@@ -143,19 +159,15 @@ def _is_unfit(end: Sample, source: Sample, target: Sample) -> bool:
 
 def _are_twins(one: Sample, other: Sample) -> bool:
     """Such as node1 and node2, payer and payee, or src_ip and dst_ip."""
-    titles = one.written, other.written
-    opposite = headers.are_source_and_target(*titles) or headers.are_source_and_target(
-        *titles[::-1]
-    )
+    titles = permutations([one.written, other.written])
+    opposite = any(starmap(headers.are_source_and_target, titles))
     return opposite or (bool(one.title and other.title) and one.title[:-1] == other.title[:-1])
 
 
 def _in_order(one: Sample, other: Sample) -> Pair:
     """The source first, wherever it stands, if the titles tell which it is."""
-    by_letter = (
-        one.title[:-1] == other.title[:-1] and one.title[-1:] + other.title[-1:] in BACKWARDS
-    )
-    backwards = by_letter or headers.are_source_and_target(other.written, one.written)
+    letters = one.title[-1:] + other.title[-1:] if one.title[:-1] == other.title[:-1] else ""
+    backwards = letters in BACKWARDS or headers.are_source_and_target(other.written, one.written)
     return (other, one) if backwards else (one, other)
 
 
@@ -184,14 +196,11 @@ def _is_rival(pair: Pair, guess: Pair, unfit: bool) -> bool:
 
 
 def _doubt(table: InputTable, guess: Pair, reason: str, rivals: list[Pair]) -> InputError:
-    def flags(pair: Pair) -> str:
-        return f"{spell('source', pair[0].column + 1)} {spell('target', pair[1].column + 1)}"
-
     said = f"{table.name}: {guess[0].shown} and {guess[1].shown} {reason}may not be the ends"
     if not rivals:
         return InputError(f"{said}; choose those with {spell('source')} and {spell('target')}")
-    one, other = rivals[0]
+    one, other = max(rivals, key=lambda pair: len(pair[0].names & pair[1].names))
     return InputError(
-        f"{said}; give {flags(rivals[0])} for links from {one.shown} to {other.shown}, "
-        "or name other columns that way"
+        f"{said}; give {spell('source', one.column + 1)} {spell('target', other.column + 1)} "
+        f"for links from {one.shown} to {other.shown}, or name other columns that way"
     )

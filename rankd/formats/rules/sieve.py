@@ -50,12 +50,13 @@ class Sieve:
             watch(rows)
             self.seen += len(rows)
             both_ways: bool | Array = options.undirected if overruled else table.undirected
+            for condition, column in tests:
+                rows = _meeting(rows, roles[column], condition)
+            if not len(rows):
+                continue
             if sifted:
-                kept = _kept_rows(rows, [(condition, roles[column]) for condition, column in tests])
-                if not len(kept):
-                    continue
-                both_ways = direction.mask(rows, kept) if direction else both_ways
-                rows = rows.only(kept, columns)
+                both_ways = direction.mask(rows) if direction else both_ways
+                rows = rows.select(columns)
             if not overruled and np.any(both_ways):
                 self.notes["direction"] = (
                     f"{table.name} declares undirected links, so they run both ways "
@@ -100,13 +101,10 @@ class Sieve:
         return spaces, floated
 
 
-def _kept_rows(rows: RowBatch, tests: list[tuple[Condition, str]]) -> Array:
+def _meeting(rows: RowBatch, role: str, condition: Condition) -> RowBatch:
     from rankd.formats.rules.where import meets  # Arrow's kernels are slow to load
 
-    met = np.ones(len(rows), bool)
-    for condition, role in tests:
-        met &= meets(rows, role, condition, met)
-    return np.flatnonzero(met)
+    return rows.only(np.flatnonzero(meets(rows, role, condition))) if len(rows) else rows
 
 
 def _examples(table: InputTable, tests: Tests) -> str:

@@ -23,8 +23,8 @@ MISSING = r"(?i)^(?:|na|n/a|nan|null|none)$"
 Refuse = Callable[[Array, str], None]  # stops at any of these cells, saying what it is not
 
 
-def meets(rows: RowBatch, role: str, condition: Condition, asked: Array) -> Array:
-    """Which rows meet `condition` in the column `role`. Only those `asked` must be comparable."""
+def meets(rows: RowBatch, role: str, condition: Condition) -> Array:
+    """Which rows meet `condition` in the column `role`."""
     numeric = condition.sign in ORDERS and re.fullmatch(NUMBER, condition.value)
     cells, picks = rows.numerals(role) if numeric else rows.cells(role), None
     if pa.types.is_dictionary(cells.type):  # test each value once
@@ -33,7 +33,7 @@ def meets(rows: RowBatch, role: str, condition: Condition, asked: Array) -> Arra
         picks = numbers_from_arrow(used.indices, np.int64)
 
     def refuse(bad: Array, kind: str) -> None:
-        bad = asked & (bad if picks is None else bad[picks])
+        bad = bad if picks is None else bad[picks]
         if bad.any():
             row = int(bad.argmax())
             cell = cells[row if picks is None else int(picks[row])]

@@ -174,6 +174,8 @@ def _separator_line(text: Text) -> tuple[Place, str | None]:
 def _find_delimiter(text: Text, expected: Expected) -> str:
     """One that shows a header; else one that splits all rows alike; else that which splits most."""
     samples = {mark: text.peek(text.start, mark, SAMPLE)[0] for mark in DELIMITERS.values()}
+    if samples["\t"] and all(row.cells[0].endswith((",", ";")) for row in samples["\t"]):
+        del samples["\t"]  # tabs only pad another delimiter
     split = {mark: sum(len(row.cells) > 1 for row in rows) for mark, rows in samples.items()}
     for mark, rows in samples.items():
         top = _known_header(rows, mark, expected)

@@ -45,14 +45,15 @@ class TextRows(RowBatch):
     def cells(self, role: str) -> Arrow:
         return self.names(role).to_arrow()
 
-    def only(self, kept: Array, columns: Columns) -> "TextRows":
-        slots = [list(self.columns).index(role) for role in columns]
-        spans = self.spans.take(kept, axis=0).take(slots, axis=1)
-        rows = replace(self, columns=columns, spans=spans, lines=self.lines[kept])
+    def only(self, kept: Array) -> "TextRows":
+        return replace(self, spans=self.spans.take(kept, axis=0), lines=self.lines[kept])
+
+    def select(self, columns: Columns) -> "TextRows":
+        spans = self.spans.take([list(self.columns).index(role) for role in columns], axis=1)
         for slot, role in enumerate(columns):
             if (empty := spans[:, slot, 0] == spans[:, slot, 1]).any():
-                raise InputError(f"{rows.where(int(empty.argmax()))}: the {role} is empty")
-        return rows
+                raise InputError(f"{self.where(int(empty.argmax()))}: the {role} is empty")
+        return replace(self, columns=columns, spans=spans)
 
     def rename(self, role: str, names: Arrow) -> None:
         texts = Strings.of(names)
