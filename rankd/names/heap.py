@@ -53,7 +53,7 @@ class NameHeap:
         return Strings(column.codes, spans).packed()
 
     def shares(self, names: int, least: int) -> list[tuple[int, int]]:
-        """Cuts so many names into a span for each thread that can be given at `least` so many."""
+        """Cuts `names` names into a span for each thread, but into none shorter than `least`."""
         parts = min(names // least, threads.count()) if self._parallel else 1
         return threads.spans(names, max(parts, 1))
 

@@ -160,7 +160,7 @@ def _take_by_position(table: InputTable, columns: dict[str, int]) -> None:
 
 
 def _check_third(table: InputTable, columns: Columns, third: str, options: ReadOptions) -> None:
-    """Refuse to guess at a weight or a neuron."""
+    """No column is named for the `third` role, the weight or the neuron: refuse to guess at one."""
     if third == "neuron":
         raise InputError(
             f"cyberrank needs each link's neuron, and {table.name} has no column of that name: "

@@ -30,7 +30,7 @@ class Directory:
 
     def __init__(self, labels: Labels | None, particles: int) -> None:
         self.labels, self.particles = labels, particles
-        self.version = object()  # for those who must tell directories apart, but keep none alive
+        self.version = object()  # lets a cache tell directories apart, and keep none alive
 
     @property
     def numbered(self) -> bool:
@@ -42,7 +42,7 @@ class Directory:
         return ids_of(numbers, self.labels)
 
     def listed(self, numbers: Array) -> list[Any]:
-        """The same as Python's objects."""
+        """`ids`, as a list of Python's objects."""
         return list(numbers.tolist() if self.labels is None else self.ids(numbers).to_pylist())
 
     def name_of(self, given: Any) -> str:
@@ -84,7 +84,7 @@ class Directory:
         return self.present(numbers)
 
     def present(self, numbers: Array) -> Array:
-        """With ABSENT for those that are no particle's."""
+        """`numbers`, with ABSENT in place of any that is too high to be a particle's."""
         return np.where(numbers < self.particles, numbers, ABSENT).astype(np.uint32)
 
     def in_rows(self, rows: RowBatch, role: str) -> Array:
@@ -96,13 +96,13 @@ class Directory:
         return self.find(rows.names(role))
 
     def grown(self, numbers: Array) -> "Directory":
-        """Of a `numbered` graph, with all particles up to the largest of these."""
+        """A `numbered` graph's directory, once it has particles up to the largest of these."""
         particles = max(self.particles, int(numbers.max()) + 1 if len(numbers) else 0)
         check_particles(particles, 1, "the ids taken as particle numbers")
         return Directory(self.labels, particles)
 
     def joined(self, names: Arrow) -> tuple["Directory", Array]:
-        """With any new names among these added, and the numbers of all."""
+        """A directory that also has `names`, and their numbers in it."""
         texts = Strings.of(names)
         if self.labels is None and (numbers := _parsed(texts)).max(initial=0) < ABSENT:
             return self.grown(numbers), numbers.astype(np.uint32)
@@ -116,7 +116,7 @@ class Directory:
         return Directory(labels, len(labels)), numbers
 
     def only(self, kept: Array) -> "Directory":
-        """Of these particles alone, numbered afresh. It shares no memory with this one."""
+        """A directory of the `kept` alone, numbered afresh. It shares no memory with this one."""
         return Directory(self._copied(kept), len(kept))
 
     def _copied(self, numbers: Array) -> Ids:
@@ -151,7 +151,7 @@ class Directory:
 
 
 def _column(names: Any) -> Any:
-    """A list, or else text or numbers in bulk. Integers go the quickest way."""
+    """Any collection of names as Strings or an array of integers if that is cheap, else a list."""
     if hasattr(names, "__cuda_array_interface__"):
         names = download(names)
     if isinstance(names, Strings) or is_array(names, "iu"):

@@ -123,7 +123,7 @@ def _without_copies(cells: list[Any]) -> Any:
 
 
 def _converted(column: Any) -> Any:
-    """Values of no one type become text, which names and numbers both can be."""
+    """In Arrow. Values of mixed types become text, which names and numbers both can be."""
     try:
         whole = hasattr(column, "__arrow_c_stream__") and not hasattr(column, "iloc")
         array = pa.chunked_array(column) if whole else pa.array(column, from_pandas=True)

@@ -63,7 +63,7 @@ class TableLinks:
         return self.finish()
 
     def pieces(self) -> Iterator[Links]:
-        """Without a GPU, one for each batch of rows."""
+        """The numbered links: a piece for each batch of rows, or a GPU's larger ones."""
         options, links = self.options, 0
         if options.stakes is not None:
             self._stakes = side.read_stakes(options.stakes, options.encoding, self.neurons)

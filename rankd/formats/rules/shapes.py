@@ -71,6 +71,7 @@ def check_cells(table: TextTable, columns: Columns) -> None:
         lists = {cell: pieces for cell in cells if len(pieces := _pieces(cell)) > 1}
         known = others | {piece for cell in cells - lists.keys() for piece in _pieces(cell)}
         numbers = _are_counts(others)
+        # "New York" is one name, unless "New" and "York" are particles too.
         found = [
             cell
             for cell, pieces in sorted(lists.items())
@@ -189,6 +190,7 @@ def _is_tgf(table: TextTable, rows: Cells) -> bool:
 def _refuse_counts(table: TextTable) -> None:
     """Counts above the links, that show by their width or by the METIS file below them."""
     first, *below = (trimmed(row.cells) for row in table.top)
+    # Either bare numbers, or "worded" as in `nodes 5`.
     worded = COUNTED.fullmatch(first[0]) and len(first) == 2 and _are_counts(first[1:])
     worded = worded and all(_are_counts(row[:2]) for row in below[1:])
     if not worded and (not _are_counts(first) or len(first) > 4):
@@ -217,6 +219,7 @@ def _is_metis(table: TextTable, first: list[str], below: Cells) -> bool:
     ragged = len({len(first), *map(len, below)}) > 1
     if ragged and (weighted or table.text.source.ending == ".graph"):
         return True
+    # Else it shows by listing each edge from both ends.
     listed = {(row, int(cell)) for row, cells in enumerate(below, 1) for cell in cells}
     seen = {(a, b) for a, b in listed if b <= len(below)}
     fits = len(listed) == 2 * edges if table.all_seen else len(listed) <= 2 * edges
@@ -236,6 +239,7 @@ def _is_matrix(table: TextTable, rows: Cells) -> bool:
         return False
     if width == 3 and not table.header:  # or three weighted links
         return {cell for row in rows for cell in row} <= {"0", "1"}
+    # A matrix has zeros at least down its diagonal, or fractions where ids would be, or is wide.
     zeros = sum(not cell.strip("0.,e+") for cell in inner)
     fractions = table.holds_numbers(0) and not all(_are_counts(row[:2]) for row in rows)
     return zeros >= max(width, height) - 1 or fractions or width > 8
@@ -246,11 +250,11 @@ def _is_adjacency_list(rows: Cells) -> bool:
     targets = {cell for row in rows for cell in row[1:]}
     rows = [row for row in rows if len(row) > 1 or row[0] in targets or _are_counts(row)] or rows
     widths = [len(row) for row in rows]
-    odd = len(rows) - max(map(widths.count, set(widths)))
+    odd = len(rows) - max(map(widths.count, set(widths)))  # rows not of the commonest width
     sources = {row[0].rstrip(":") for row in rows}
     further = [cell for row in rows for cell in row[2:]]
     known = sources | {cell for row in rows for cell in row[1:2]}
-    named = 2 * sum(cell in known for cell in further) > len(further)
+    named = 2 * sum(cell in known for cell in further) > len(further)  # most are particles
     ragged = len(set(widths)) > 2
     numbers = all(map(headers.is_number, filter(None, further)))
     if numbers and not any(map(headers.is_number, sources)):

@@ -54,7 +54,7 @@ class TextTable(InputTable):
         self._start, hint = _separator_line(text)
         self.delimiter = hint or expected.delimiter or _find_delimiter(text, expected)
         rows, self.all_seen = text.peek(self._start, self.delimiter, SAMPLE)
-        self.top = rows  # the first rows
+        self.top = rows  # the first rows, with any title and header
         self.sample = rows  # those of them below any header
         self.above: list[str] = []  # the comments and titles above them
         self.width = int(not self.all_seen)  # with no rows, reading on finds the fault
@@ -207,7 +207,7 @@ def _known_header(rows: list[Row], delimiter: str, expected: Expected) -> int | 
 
 
 def _are_titles(above: list[Row], header: Row, below: list[Row]) -> bool:
-    """Whether the rows `above` are no links, followed by one that only looks like a header."""
+    """Whether the rows `above` are a title. If they are links, `header` only looks like one."""
     full = [row for row in above if len(trimmed(row.cells)) == len(trimmed(header.cells))]
     return not full or (len(full) <= 2 and not any(_recurs(row, below) for row in full))
 
@@ -218,6 +218,7 @@ def _find_header(rows: list[Row], delimiter: str, expected: Expected) -> int | N
         return None
     if (top := _known_header(rows, delimiter, expected)) is not None:
         return top
+    # Else the candidate is the first full row: a title is narrower, or has empty cells.
     width = _usual_width(rows)
     fits = (len(row.cells) == width and sum(map(bool, row.cells)) >= min(width, 2) for row in rows)
     top = next((index for index, good in enumerate(fits) if good), 0)
@@ -232,7 +233,7 @@ def _find_header(rows: list[Row], delimiter: str, expected: Expected) -> int | N
 
 
 def _may_be_header(row: Row, below: list[Row]) -> bool:
-    """Whether there are rows below `row`, none of which has a word of it, or numbers as it has."""
+    """Not if it is alone, if its numbers stand above numbers, or if one of its cells recurs."""
     numbers = [column for column, cell in enumerate(row.cells) if headers.is_number(cell)]
     like_the_rest = bool(numbers) and all(_holds(below, c, headers.is_number) for c in numbers)
     return bool(below) and not like_the_rest and not _recurs(row, below)
