@@ -10,7 +10,13 @@ host between them would be slower than with power steps. constants.py has the pl
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from rankd.backend.constants import AT_EXCESS, AT_MEASURED, AT_MIXED, AT_PLAIN
 from rankd.base.arrays import Array
+
+
+def taken_plan(notes: Array, sums: Array) -> int:
+    """The place of the mixed plan if its excess is negative, and else that of the plain one."""
+    return AT_MIXED if notes.item(AT_EXCESS) + sums.item(AT_MEASURED) < 0 else AT_PLAIN
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,7 @@ class CycleState:
 
     ranks: Array  # after the last step
     contrib: Array  # what the next step multiplies
-    history: Array  # f32 contributions: the last correction, then the residual and its sweeps
+    history: Array  # f32 contributions: the residual, and then its sweeps
     notes: Array
     sums: Array  # the operations add to these, and `Loops.fit_mixture` clears them
     out: Array
@@ -31,11 +37,6 @@ class CycleState:
     source_share: float  # the teleport vector's sum over all shards' sources that have out-links
     spare: int  # the slot that padding reads, which must hold 0
 
-    def next_jump(self, total: float, jump: float) -> float:
-        """After a sweep with this total and jump. A residual sums to 0, so the dangling
-        particles hold the opposite of what the others do, and need not be summed."""
-        return -self.damping * (total + self.source_share * jump)
-
 
 class Cycle(ABC):
     """The operations of a cycle on one matrix's rows. They run in the order started.
@@ -46,32 +47,40 @@ class Cycle(ABC):
     @abstractmethod
     def step(self) -> None:
         """ranks = (the terms of contrib) * damping + teleport * jump, and the residual is
-        history[1] = (ranks - contrib * out) / out.
+        history[0] = (ranks - contrib * out) / out.
 
-        The totals have three limbs each: the L1 change where there are out-links, all ranks, and
+        The totals have three limbs each: the L1 change and the ranks where there are out-links, and
         the dangling ranks. No term counts for more than HEAVIEST.
         """
 
     @abstractmethod
-    def sweep(self, rows: range, jump: float | None, scale: float) -> None:
+    def sweep(self, rows: range, jump: float | None, feedback: float, scale: float) -> None:
         """history[row + 1] = ((the terms of history[row]) * damping + teleport * jump) / out.
 
-        Each row after the first has the `next_jump`, and with no `jump` so has the first, from the
-        total in `sums` of the row before. Runs of terms are added in f32. The last
-        row's total is the sum of its new values before the division, times `scale` and truncated.
+        Runs of terms are added in f32. The last row's total is the sum of its new values before
+        the division, times `scale` and truncated.
+
+        A residual sums to 0, so the dangling particles hold the opposite of what the others do.
+        The jump of a later row, or of the first if none is given, thus follows from the row before:
+        -feedback * (its total / scale + source_share * its jump).
         """
 
     @abstractmethod
     def sketch(self, rows: int, first_number: int, scale: float) -> None:
-        """Sums each of `rows` rows, from history[1] on, into buckets.
+        """Sums each of the history's first `rows` rows into buckets.
 
         A term is the value * out * scale, truncated. Its bucket is a hash of `first_number` plus
         its CSR row.
         """
 
     @abstractmethod
-    def mix(self, rows: int) -> None:
-        """contrib = (ranks + out * the sum of factors[i] * history[i], kept within 0 to 1) / out.
+    def measure(self, rows: int, worth: float, scale: float) -> None:
+        """If there is a mixture, sums its excess: how far its residual's L1 size is above `worth`
+        times that of the last of the `rows`. A term is times `scale`, and FULL_SCALE at most."""
 
-        That is over the first `rows` rows. history[0] = what it adds to the ranks, over out.
+    @abstractmethod
+    def mix(self, rows: int) -> None:
+        """contrib = (ranks + out * the sum of factors[row] * history[row], within 0 to 1) / out.
+
+        That is over the sweeps among the first `rows` rows, with the factors of the `taken_plan`.
         """

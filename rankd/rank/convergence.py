@@ -41,10 +41,9 @@ class Convergence:
         unproven = self._settings.iterations is not None or self.bound > FAR * self.tolerance
         return unproven and self.steps_left > 1
 
-    def record(self, bound: float, may_rise: bool = False) -> None:
-        """A step whose bound `may_rise` is no sign of a stall."""
+    def record(self, bound: float) -> None:
         self.steps, self.bound = self.steps + 1, bound
-        self._since_best = 0 if bound < self._best else self._since_best + (not may_rise)
+        self._since_best = 0 if bound < self._best else self._since_best + 1
         self._best = min(self._best, bound)
         self._bests.append(self._best)
         self._progress(self.steps, bound)

@@ -52,16 +52,6 @@ class TransitionMatrix:
         dangling = self._count_zeros(self.out) + self.folded_dangling
         self.even_dangling = dangling * fixed(self.even) / FIXED_ONE
 
-    @property
-    def has_sources(self) -> bool:
-        """Whether any particle, on any shard, is without in-links."""
-        return self._sources > 0
-
-    @cached_property
-    def dead_ends(self) -> float:
-        """The share of the particles that have in-links, and are dangling."""
-        return self.even_dangling - self._isolated * self.even
-
     def unfolded(self) -> "TransitionMatrix":
         """With a row for every particle, as personalisation and FGMRES need."""
         return self._twin if self.folded else self

@@ -131,7 +131,7 @@ def lonely_particles_fold_and_unfold(new):
     pair.check(Settings(0.99, tolerance=1e-6, solver="fgmres"))
 
 
-def all_shards_drain_or_give_up_together(new):
+def all_shards_refuse_the_same_mixtures(new):
     for shape in "in chain", "looped out random tree", "citations with a few cycles":
         pair = new("pagerank")
         pair.dealt("add_links", *zoo(400, seed=3)[shape])
@@ -201,7 +201,7 @@ def main(backends, transport):
             a_hub_that_outweighs_a_share,
             krylov_solves_and_batches_of_queries,
             lonely_particles_fold_and_unfold,
-            all_shards_drain_or_give_up_together,
+            all_shards_refuse_the_same_mixtures,
             refusals_reach_every_shard,
             a_failure_between_any_two_messages_loses_nothing,
         ):

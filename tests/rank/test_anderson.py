@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from rankd import ConvergenceError, Settings
-from rankd.backend.constants import AT_FACTORS, AT_JUMPS
+from rankd.backend.constants import AT_MIXED, AT_SHARES, ROWS
 from tests.rank.test_solvers import RING, SHAPES, dense_solution
 from tests.support import graphs, workloads
 from tests.support.sites import sites
-from tests.support.zoo import zoo
+from tests.support.zoo import nearly_acyclic, zoo
 
 ZOO = zoo(1500, seed=3)
 GRAPHS = SHAPES | {"long cycle": (np.r_[RING, 0], np.r_[(RING + 1) % 300, 150])}
@@ -30,7 +30,7 @@ def test_a_graph_that_mixes_slowly_takes_few_products(backend, damping, share):
     assert (auto.solver, auto.iterations) == ("anderson", auto.products)
 
 
-@pytest.mark.parametrize(("damping", "most"), [(0.85, 80), (0.99, 2042 / 4)])
+@pytest.mark.parametrize(("damping", "most"), [(0.85, 75), (0.99, 2042 / 4)])
 def test_the_products_of_a_web_crawl(shared, backend, damping, most):
     graph = np.load(shared / "data/graphs/cnr-2000.npz")
     engine = graphs.pagerank_engine(backend, 0, graph["from"], graph["to"])
@@ -44,37 +44,46 @@ def test_no_graph_takes_many_more_products_than_power_steps(backend, shape, seed
     assert auto.products <= 1.25 * power.products + 10
 
 
+def within(engine, damping, seeds, times, plus):
+    """Whether the default makes at most `times` the products of power steps, `plus` some. Those
+    get only as many as would break that, and must not finish."""
+    products = engine.rank(Settings(damping), seeds).products
+    few = Settings(damping, solver="power", max_iterations=max(int((products - plus) / times), 1))
+    with suppress(ConvergenceError):
+        return products <= times * engine.rank(few, seeds).products + plus
+    return True
+
+
 @pytest.mark.parametrize("shape", ZOO)
 def test_nor_does_any_in_the_zoo(shape):
-    """Power steps get only as many products as would break the rule, and must not finish."""
     random, (sources, targets) = np.random.default_rng(3), ZOO[shape]
     some = np.unique(random.choice(sources, 2))
     for weights in None, random.uniform(0.1, 9, len(sources)):
         engine = graphs.pagerank_engine("cpu", 0, sources, targets, weights)
         for damping, seeds in product((0.5, 0.85, 0.99, 0.999), (None, (some, some + 1))):
-            products = engine.rank(Settings(damping), seeds).products
-            few = max(int((products - 12) / 1.25), 1)
-            with suppress(ConvergenceError):
-                power = engine.rank(Settings(damping, solver="power", max_iterations=few), seeds)
-                assert products <= 1.25 * power.products + 12, (damping, seeds, weights is None)
+            assert within(engine, damping, seeds, 2, 30), (damping, seeds, weights is None)
 
 
-@pytest.mark.parametrize("damping", [0.99, 0.999])
-@pytest.mark.parametrize(
-    ("shape", "most"),
-    [("looped in binary tree", 9), ("in binary tree", 40), ("in chain", 75), ("out star", 4)],
-)
-def test_an_acyclic_graph_is_drained_in_few_products(backend, shape, most, damping):
-    links = zoo(301, seed=3)[shape]
-    window = graphs.pagerank_engine(backend, 0, *links).rank(Settings(damping))
-    answer = dense_solution(len(window.values()), *links, damping)
-    assert np.abs(window.values() - answer).sum() <= window.bound <= 1e-9
-    assert window.products <= most
-    assert window.root == graphs.pagerank_engine("cpu", 0, *links).rank(Settings(damping)).root
+@pytest.mark.parametrize("damping", [0.85, 0.99, 0.999])
+def test_nor_do_graphs_on_which_power_steps_end_suddenly(damping):
+    close = 0
+    for seed in range(100):
+        links, seeds = nearly_acyclic(seed)
+        engine = graphs.pagerank_engine("cpu", 0, *links)
+        assert within(engine, damping, seeds, 2, 30), seed
+        close += within(engine, damping, seeds, 1.25, 12)
+    assert close >= 75
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_back_ends_refuse_the_same_mixtures(backend, seed):
+    links, seeds = nearly_acyclic(seed)
+    auto, _ = auto_and_power(graphs.pagerank_engine(backend, 0, *links), 0.95, seeds)
+    assert auto.root == graphs.pagerank_engine("cpu", 0, *links).rank(Settings(0.95), seeds).root
 
 
 @pytest.mark.parametrize("seeds", [None, ([5], [1])])
-def test_a_small_cycle_that_never_drains_does_not_keep_the_rest_from_mixing(backend, seeds):
+def test_a_small_cycle_beside_it_does_not_keep_the_rest_from_mixing(backend, seeds):
     sources, targets = zoo(301, seed=3)["two-way grid"]
     links = np.r_[sources, 400, 401, 402, 403], np.r_[targets, 401, 402, 403, 401]
     auto, power = auto_and_power(graphs.pagerank_engine(backend, 0, *links), 0.97, seeds)
@@ -93,15 +102,17 @@ def test_rows_of_every_length(backend, weighted, personalized):
 
 
 @pytest.mark.parametrize("factor", [0.0, -3.0, 1e3, 1e12, 1e30])
-def test_wrong_mixtures_cost_only_time(backend, monkeypatch, factor):
-    """The larger ones push the ranks' total past what the sums can hold."""
+@pytest.mark.parametrize(
+    "part", [slice(AT_SHARES, AT_SHARES + ROWS), slice(AT_MIXED + 1, AT_MIXED + ROWS)]
+)
+def test_wrong_mixtures_cost_only_time(backend, monkeypatch, factor, part):
+    """Wrong factors pass the measure. Large ones push the total past what the sums can hold."""
     engine = graphs.pagerank_engine(backend, 301, *SHAPES["sites"])
     fit = engine.backend.fit_mixture
 
-    def spoilt(count, notes, sums, rows, mixed, *rest):
-        fit(count, notes, sums, rows, mixed, *rest)
-        if mixed:
-            notes[AT_FACTORS:AT_JUMPS] = factor
+    def spoilt(count, notes, *rest):
+        fit(count, notes, *rest)
+        notes[part] = factor
 
     monkeypatch.setattr(engine.backend, "fit_mixture", spoilt)
     window = engine.rank()

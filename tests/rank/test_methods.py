@@ -23,7 +23,7 @@ def test_no_name_is_used_again():
         assert int(version) <= methods.VERSIONS[family]
 
 
-@pytest.mark.parametrize(("constant", "value"), [("FIRST_PACE", 3.0), ("LONG_RUN", 50)])
+@pytest.mark.parametrize(("constant", "value"), [("FIRST_PACE", 3.0), ("HALVING", 10)])
 def test_the_roots_show_a_retuned_solver(monkeypatch, constant, value):
     monkeypatch.setattr(anderson, constant, value)
     pinned = golden.pinned()

@@ -44,6 +44,27 @@ def zoo(size, seed):
     return acyclic | looped | others | {f"citations with {k}": v for k, v in nearly.items()}
 
 
+def nearly_acyclic(seed):
+    """Links, maybe weighted, and maybe seeds. Most of the rank runs down long paths to self-links,
+    but a few links lead back or to dead ends."""
+    random = np.random.default_rng(seed)
+    size, fan, depth = map(random.choice, ([100, 400, 1500], [1, 1, 2, 4], [1, 5, 20, 60]))
+    later = np.repeat(np.arange(1, size), fan)
+    earlier = random.integers(np.maximum(later - size // depth, 0), later)
+    sources, targets = (later, earlier) if random.random() < 0.6 else (earlier, later)
+    sinks = np.setdiff1d(targets, sources)
+    looped = sinks[random.random(len(sinks)) < random.choice([1, 1, 1, 0.9, 0])]
+    back = random.integers(0, len(sources), random.choice([0, 0, 1, 3, 10]))
+    leaking = random.integers(0, size, random.choice([0, 0, 1, 3]))
+    links = (
+        np.r_[sources, looped, targets[back], leaking],
+        np.r_[targets, looped, sources[back], size + np.arange(len(leaking))],
+    )
+    weights = random.uniform(0.1, 9, len(links[0])) if random.random() < 0.25 else None
+    some = np.unique(random.choice(sources, 2))
+    return (*links, weights), (some, some + 1) if random.random() < 0.25 else None
+
+
 def _looped(sources, targets):
     sinks = np.setdiff1d(targets, sources)
     return np.r_[sources, sinks], np.r_[targets, sinks]

@@ -6,34 +6,39 @@ that holds only dangling rows is left out.
 
 from typing import Any
 
+import numba
 import numpy as np
-from numpy import float32 as f32
+from llvmlite import ir
+from numba.extending import intrinsic
 from numpy import uint64 as u64
 
 from rankd.backend.constants import (
-    AT_FACTORS,
-    AT_JUMP,
+    AT_EXCESS,
+    AT_MEASURED,
+    AT_SHARES,
     AT_SKETCH,
-    AT_SOURCES,
     AT_TOTALS,
     BUCKETS,
-    FAINTEST,
+    FULL_SCALE,
     HEAVIEST,
     HIGH_BITS,
     LOW_BITS,
-    RUN,
+    NO_MIXTURE,
+    PLAN_JUMP,
+    PLAN_SOURCES,
+    ROWS,
     STEP_LIMBS,
 )
-from rankd.backend.cycle import Cycle, CycleState
+from rankd.backend.cpu.row_sums import most_runs, stored, sum_rows
+from rankd.backend.cycle import Cycle, CycleState, taken_plan
 from rankd.backend.interface import RowBlock
 from rankd.base.arrays import Array
 from rankd.native import threads
-from rankd.native.jit import AHEAD, kernel, prefetch, step
+from rankd.native.jit import kernel, step
 
-ONE, TWO, THREE, FOUR, LONG = u64(1), u64(2), u64(3), u64(4), u64(RUN)
+ONE, FOUR = u64(1), u64(4)
 TILE = 1 << 14  # work, in terms. Every row costs several, so no tile has this many rows
-EXACT_CLASSES = u64(32)  # shorter rows are sorted by their very length
-CACHED = 1 << 22  # bytes. Reads of a smaller vector are quicker with no prefetch
+PIECE = u64(512)  # rows of a tile whose terms for the sketch stay in the nearest cache
 HIGH_SCALE, LOW_SCALE = 2.0**HIGH_BITS, 2.0**LOW_BITS
 
 
@@ -52,35 +57,46 @@ class CpuCycle(Cycle):
         self._live = _Tiles(self._all.bounds[_any_live(self._all.bounds, self._out)], state)
 
     def step(self) -> None:
-        state = self._state
-        jump, sources = state.notes.item(AT_JUMP), state.notes.item(AT_SOURCES)
-        vectors = state.contrib, state.history[1], self._ranks
+        state, plan = self._state, self._plan
+        jump, sources = plan.item(PLAN_JUMP), plan.item(PLAN_SOURCES)
+        vectors = state.contrib, state.history[0], self._ranks
         parts = self._all.over(_step, jump - sources, *self._matrix, *vectors, *self._rows, jump)
         state.sums[:STEP_LIMBS] += list(map(sum, zip(*parts, strict=True)))
 
-    def sweep(self, rows: range, jump: float | None, scale: float) -> None:
+    def sweep(self, rows: range, jump: float | None, feedback: float, scale: float) -> None:
         state = self._state
-        if jump is None:
-            jump = state.next_jump(
-                state.sums.item(AT_TOTALS + rows[0] - 1) / scale, self._last_jump
-            )
+        total = state.sums.item(AT_TOTALS + rows[0] - 1)
         for row in rows:
+            if jump is None or row > rows[0]:
+                jump = -feedback * (total / scale + state.source_share * self._last_jump)
             vectors = state.history[row], state.history[row + 1]
             total = sum(self._live.over(_sweep, jump, *self._matrix, *vectors, *self._rows, scale))
+            state.sums[AT_TOTALS + row] += total
             self._last_jump: float = jump
-            jump = state.next_jump(total / scale, jump)
-        state.sums[AT_TOTALS + rows[-1]] += total
 
     def sketch(self, rows: int, first_number: int, scale: float) -> None:
-        vectors = self._state.history[1 : 1 + rows], self._first, self._out, self._order
-        tiles, sums = self._live, self._state.sums[AT_SKETCH : AT_SKETCH + rows * BUCKETS]
-        for part in threads.over(_sketch, tiles.spans, tiles.bounds, *vectors, first_number, scale):
-            sums += part.ravel()
+        sums = self._state.sums[AT_SKETCH:].reshape(ROWS, BUCKETS)[:rows]
+        for part in self._over_history(_sketch, rows, self._order, first_number, scale):
+            sums += part.T[:rows]
+
+    def measure(self, rows: int, worth: float, scale: float) -> None:
+        notes = self._state.notes
+        if notes[AT_EXCESS] < NO_MIXTURE:
+            parts = self._over_history(_measure, rows, notes[AT_SHARES:], worth, scale)
+            self._state.sums[AT_MEASURED:AT_TOTALS] += np.array(parts).sum()  # which may wrap
 
     def mix(self, rows: int) -> None:
-        state, factors = self._state, self._state.notes[AT_FACTORS : AT_FACTORS + rows]
-        vectors = self._first, self._ranks, self._out, state.contrib, state.history
-        self._live.over(_mix, state.notes.item(AT_SOURCES), *vectors, factors)
+        state, plan = self._state, self._plan
+        vectors = state.history[1:rows], self._first, self._out, self._ranks, state.contrib
+        self._live.over(_mix, plan.item(PLAN_SOURCES), *vectors, plan[1:])
+
+    @property
+    def _plan(self) -> Array:
+        return self._state.notes[taken_plan(self._state.notes, self._state.sums) :]
+
+    def _over_history(self, function: Any, rows: int, *rest: Any) -> list[Any]:
+        tiles, vectors = self._live, (self._state.history[:rows], self._first, self._out)
+        return threads.over(function, tiles.spans, tiles.bounds, *vectors, *rest)
 
 
 class _Tiles:
@@ -108,23 +124,16 @@ def _any_live(tiles: Array, out: Array) -> Array:
 
 
 @step
-def _stored(value: float, vector: Array) -> Any:
-    """As an item of that vector."""
-    item = vector.dtype.type(value)
-    return item if vector.itemsize == 8 or abs(item) >= f32(FAINTEST) else vector.dtype.type(0)
-
-
-@step
 def _write_sources(
     start: int, stop: int, tiles: Array, sources: Array, first: u64, multiple: float, vector: Array
 ) -> None:
     """This span's part of them."""
     for k in range(u64(len(sources) * start // len(tiles)), u64(len(sources) * stop // len(tiles))):
-        vector[first + k] = _stored(sources[k] * multiple, vector)
+        vector[first + k] = stored(sources[k] * multiple, vector)
 
 
 @step
-def _limbs(value: float) -> tuple[Any, Any, Any]:
+def _limbs(value: float) -> tuple[Any, ...]:
     scaled = min(value, HEAVIEST) * HIGH_SCALE
     whole = np.int64(scaled)
     low = np.int64((scaled - whole) * LOW_SCALE)
@@ -132,116 +141,8 @@ def _limbs(value: float) -> tuple[Any, Any, Any]:
 
 
 @step
-def _plus(sums: tuple[int, int, int], value: float) -> tuple[int, int, int]:
-    high, middle, low = _limbs(value)
-    return sums[0] + high, sums[1] + middle, sums[2] + low
-
-
-@step
-def _term(k: Any, columns: Array, weights: Array, vector: Array) -> Any:
-    value = vector[columns[k]]
-    return value if weights is None else _stored(value * weights[k], vector)
-
-
-@step
-def _run(start: u64, length: u64, columns: Array, weights: Array, vector: Array) -> float:
-    total = vector.dtype.type(0)
-    for i in range(length):
-        k = start + i
-        if vector.nbytes > CACHED:
-            prefetch(vector, columns[k + AHEAD])
-        total += _term(k, columns, weights, vector)
-    return np.float64(total)
-
-
-@step
-def _four_runs(
-    start: u64, length: u64, columns: Array, weights: Array, vector: Array
-) -> tuple[float, float, float, float]:
-    """Runs of one length that lie end to end. Added side by side, none waits for its last sum."""
-    a = b = c = d = vector.dtype.type(0)
-    for i in range(length):
-        if vector.nbytes > CACHED:
-            for lane in range(FOUR):
-                prefetch(vector, columns[start + FOUR * i + lane + AHEAD])
-        prefetch(columns, start + FOUR * (i + AHEAD))  # four streams mislead the processor's own
-        a += _term(start + i, columns, weights, vector)
-        b += _term(start + length + i, columns, weights, vector)
-        c += _term(start + TWO * length + i, columns, weights, vector)
-        d += _term(start + THREE * length + i, columns, weights, vector)
-    return np.float64(a), np.float64(b), np.float64(c), np.float64(d)
-
-
-@kernel(allocates=False)
-def _long_row(
-    start: u64, stop: u64, columns: Array, weights: Array, vector: Array, waiting: Array
-) -> float:
-    """Joins the runs pairwise as steps.py does, but four at a time. Missing ones add 0."""
-    depth = fours = 0
-    while start < stop:
-        if start + FOUR * LONG <= stop:
-            a, b, c, d = _four_runs(start, LONG, columns, weights, vector)
-        else:
-            a = b = c = d = 0.0
-            for run in range(FOUR):
-                first = start + u64(run) * LONG
-                length = np.minimum(LONG, stop - first) if first < stop else u64(0)
-                a, b, c, d = b, c, d, _run(first, length, columns, weights, vector)
-        total, carry = (a + b) + (c + d), fours
-        while carry & 1:
-            depth, carry = depth - 1, carry >> 1
-            total += waiting[depth]
-        waiting[depth] = total
-        depth, fours, start = depth + 1, fours + 1, start + FOUR * LONG
-    total = 0.0
-    for level in range(depth - 1, -1, -1):
-        total += waiting[level]
-    return total
-
-
-@step
-def _alike(starts: Array, first: u64, count: u64) -> u64:
-    """`count` in whole fours, if that many rows are short and of one length, or else 0."""
-    length = starts[first + ONE] - starts[first]
-    alike = length < EXACT_CLASSES and starts[first + count] == starts[first] + count * length
-    return count // FOUR * FOUR if alike else u64(0)
-
-
-@step
-def _thin_rows(
-    start: u64, length: u64, columns: Array, weights: Array, vector: Array, sums: Array
-) -> None:
-    """Inlined with a constant length, it has no inner loop."""
-    for i in range(u64(len(sums))):
-        sums[i] = _run(start + i * length, length, columns, weights, vector)
-
-
-@kernel(allocates=False)
-def _sum_rows(
-    starts: Array, columns: Array, weights: Array, vector: Array, sums: Array, waiting: Array
-) -> None:
-    i, rows = u64(0), u64(len(starts) - 1)
-    while i < rows:
-        begin, length = starts[i], starts[i + ONE] - starts[i]
-        alike = _alike(starts, i, rows - i) or _alike(starts, i, min(FOUR, rows - i))
-        if alike and length == ONE:
-            _thin_rows(begin, ONE, columns, weights, vector, sums[i : i + alike])
-            i += alike
-        elif alike and length == TWO:
-            _thin_rows(begin, TWO, columns, weights, vector, sums[i : i + alike])
-            i += alike
-        elif alike:
-            for done in range(u64(0), alike, FOUR):
-                four = _four_runs(begin + done * length, length, columns, weights, vector)
-                sums[i], sums[i + ONE], sums[i + TWO], sums[i + THREE] = four
-                i += FOUR
-        elif length <= LONG:
-            sums[i], i = _run(begin, length, columns, weights, vector), i + ONE
-        else:
-            sums[i], i = (
-                _long_row(begin, begin + length, columns, weights, vector, waiting),
-                i + ONE,
-            )
+def _plus(sums: tuple[int, ...], limbs: tuple[int, ...], wanted: bool) -> tuple[int, ...]:
+    return sums[0] + limbs[0] * wanted, sums[1] + limbs[1] * wanted, sums[2] + limbs[2] * wanted
 
 
 @kernel
@@ -266,19 +167,21 @@ def _step(
     jump: float,
 ) -> tuple[int, ...]:
     _write_sources(start, stop, tiles, sources, first_source, multiple, residual)
-    sums, waiting = np.empty(TILE), np.empty(64)
-    change = total = dangling = _limbs(0.0)
+    sums, runs = np.empty(TILE), np.empty(most_runs(starts))
+    change = live = dangling = _limbs(0.0)
     for tile in range(start, stop):
-        low, high = tiles[tile, 0], tiles[tile, 1]
-        _sum_rows(starts[low : high + ONE], columns, weights, contrib, sums, waiting)
-        for i in range(high - low):
-            row, weight = low + i, out[low + i]
-            rank = sums[i] * damping + (even if teleport is None else teleport[row]) * jump
-            moved = rank - contrib[first + row] * weight if weight else 0.0
-            ranks[row], residual[first + row] = rank, _stored(moved / (weight or 1.0), residual)
-            change, total = _plus(change, abs(moved)), _plus(total, rank)
-            dangling = _plus(dangling, 0.0 if weight else rank)
-    return change + total + dangling
+        low, high, any_live = tiles[tile, 0], tiles[tile, 1], False
+        sum_rows(starts[low : high + ONE], columns, weights, contrib, sums, runs)
+        for row in range(low, high):
+            rank = sums[row - low] * damping + (even if teleport is None else teleport[row]) * jump
+            is_live, limbs = out[row] != 0, _limbs(rank)
+            live, dangling = _plus(live, limbs, is_live), _plus(dangling, limbs, not is_live)
+            ranks[row], any_live = rank, any_live | is_live
+        for row in range(low, high if any_live else low):
+            moved = ranks[row] - contrib[first + row] * out[row] if out[row] else 0.0
+            residual[first + row] = stored(moved / (out[row] or 1.0), residual)
+            change = _plus(change, _limbs(abs(moved)), True)
+    return change + live + dangling
 
 
 @kernel
@@ -302,15 +205,15 @@ def _sweep(
     scale: float,
 ) -> np.int64:
     _write_sources(start, stop, tiles, sources, first_source, jump, new)
-    sums, waiting, total = np.empty(TILE), np.empty(64), np.int64(0)
+    sums, runs, total = np.empty(TILE), np.empty(most_runs(starts)), np.int64(0)
     for tile in range(start, stop):
         low, high = tiles[tile, 0], tiles[tile, 1]
-        _sum_rows(starts[low : high + ONE], columns, weights, vector, sums, waiting)
+        sum_rows(starts[low : high + ONE], columns, weights, vector, sums, runs)
         for i in range(high - low):
             row, weight = low + i, out[low + i]
             value = sums[i] * damping + (even if teleport is None else teleport[row]) * jump
             value = value if weight else 0.0
-            new[first + row] = _stored(value / (weight or 1.0), new)
+            new[first + row] = stored(value / (weight or 1.0), new)
             total += np.int64(value * scale)
     return total
 
@@ -326,25 +229,83 @@ def _sketch(
     start: int,
     stop: int,
     tiles: Array,
-    residuals: Array,
+    history: Array,
     first: u64,
     out: Array,
     order: Array,
     first_number: int,
     scale: float,
 ) -> Array:
-    sketch = np.zeros((len(residuals), BUCKETS), np.int64)
-    buckets, terms = np.empty(TILE, np.uint32), np.empty(TILE, np.int64)
+    """By bucket and then row, so that one vector addition serves four rows."""
+    sketch, last = np.zeros((BUCKETS, ROWS), np.int64), len(history) - 1
+    buckets, terms = np.empty(PIECE, np.uint32), np.empty(FOUR * PIECE, np.int64)
+    cells = sketch.ravel()
+    for tile in range(start, stop):
+        for low in range(tiles[tile, 0], tiles[tile, 1], PIECE):
+            size = min(tiles[tile, 1] - low, PIECE)
+            for i in range(size):
+                buckets[i] = _bucket(first_number + order[low + i]) * ROWS
+            for row in range(0, len(history), 4):
+                for i in range(size):
+                    weight = out[low + i] * scale
+                    for lane in range(4):
+                        value = history[min(row + lane, last), first + low + i]
+                        terms[FOUR * i + u64(lane)] = np.int64(value * weight)
+                for i in range(size):
+                    _add_four(cells, u64(buckets[i] + row), terms, FOUR * i)
+    return sketch
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_four(typing: Any, sums: Any, place: Any, terms: Any, k: Any) -> Any:
+    """sums[place : place + 4] += terms[k : k + 4], in one instruction, which Numba misses."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def lanes(array: Any, index: Any) -> Any:
+            item = builder.gep(context.make_array(sums)(context, builder, array).data, [index])
+            return builder.bitcast(item, ir.VectorType(ir.IntType(64), 4).as_pointer())
+
+        both = lanes(*arguments[:2]), lanes(*arguments[2:])
+        builder.store(builder.add(*(builder.load(each, align=8) for each in both)), both[0], 8)
+
+    return numba.void(sums, numba.uint64, sums, numba.uint64), generate
+
+
+@step
+def _combine(history: Array, factors: Array, first: u64, size: u64, sums: Array) -> None:
+    """Four rows at a time, as memory then serves them sooner. The last fills up, times 0."""
+    last = len(history) - 1
+    for i in range(size):
+        sums[i] = 0.0
+    for row in range(0, last + 1, 4):
+        for i in range(size):
+            total = sums[i]
+            for lane in range(4):
+                factor = factors[min(row + lane, last)] * (row + lane <= last)
+                total += factor * history[min(row + lane, last), first + i]
+            sums[i] = total
+
+
+@kernel
+def _measure(
+    start: int,
+    stop: int,
+    tiles: Array,
+    history: Array,
+    first: u64,
+    out: Array,
+    shares: Array,
+    worth: float,
+    scale: float,
+) -> np.int64:
+    mixed, total = np.empty(TILE), np.int64(0)
     for tile in range(start, stop):
         low, size = tiles[tile, 0], tiles[tile, 1] - tiles[tile, 0]
+        _combine(history, shares, first + low, size, mixed)
         for i in range(size):
-            buckets[i] = _bucket(first_number + order[low + i])
-        for row in range(len(residuals)):
-            for i in range(size):
-                terms[i] = np.int64(residuals[row, first + low + i] * (out[low + i] * scale))
-            for i in range(size):
-                sketch[row, buckets[i]] += terms[i]
-    return sketch
+            excess = abs(mixed[i]) - worth * abs(history[-1, first + low + i])
+            total += np.int64(min(excess * (out[low + i] * scale), FULL_SCALE))
+    return total
 
 
 @kernel
@@ -355,25 +316,19 @@ def _mix(
     sources: Array,
     first_source: u64,
     multiple: float,
+    sweeps: Array,
     first: u64,
-    ranks: Array,
     out: Array,
+    ranks: Array,
     contrib: Array,
-    history: Array,
     factors: Array,
 ) -> None:
     _write_sources(start, stop, tiles, sources, first_source, multiple, contrib)
-    sums = np.empty(TILE)
+    added = np.empty(TILE)
     for tile in range(start, stop):
         low, size = tiles[tile, 0], tiles[tile, 1] - tiles[tile, 0]
-        sums[:size] = 0.0
-        for j in range(len(factors)):
-            factor = factors[j]
-            for i in range(size):
-                sums[i] += factor * history[j, first + low + i]
+        _combine(sweeps, factors, first + low, size, added)
         for i in range(size):
-            rank, weight = ranks[low + i], out[low + i]
-            mixed, share = rank + sums[i] * weight, 1 / weight if weight else 0.0
-            mixed = min(mixed, 1.0) if mixed > 0 else 0.0
-            contrib[first + low + i] = mixed * share
-            history[0, first + low + i] = _stored((mixed - rank) * share, history)
+            weight = out[low + i]
+            rank = ranks[low + i] + added[i] * weight
+            contrib[first + low + i] = min(rank, 1.0) / weight if rank > 0 and weight else 0.0

@@ -4,15 +4,18 @@ import numpy as np
 from numpy import uint64 as u64
 
 from rankd.backend.constants import (
-    AT_CORRECTION,
-    AT_EARLIER,
-    AT_FACTORS,
-    AT_JUMP,
+    AT_EXCESS,
+    AT_MIXED,
+    AT_PLAIN,
+    AT_SHARES,
     AT_SKETCH,
-    AT_SOURCES,
+    AT_TOTALS,
     BUCKETS,
     FITTED,
     LOW_BITS,
+    NO_MIXTURE,
+    PLAN_JUMP,
+    PLAN_SOURCES,
     RIDGE,
     SMALLEST_SINGLE,
 )
@@ -69,70 +72,78 @@ def fit_mixture(
     notes: F64,
     sums: I64,
     rows: int,
-    mixed: int,
+    worth: float,
     scale: float,
-    live_rank: float,
-    damping: float,
+    jump: float,
+    source_rank: float,
+    dangling: float,
+    least_jump: float,
+    feedback: float,
     source_share: float,
     source_size: float,
 ) -> None:
-    """One item: from the sketches of `rows` residuals, notes what the mix and the next step need.
+    """One item: notes the plans for a history of `rows` rows.
 
-    `live_rank` is the last step's total where there are out-links, and `source_size` the L2 size
-    of the teleport vector on the sources.
+    A mixture counts only if its sketch is under `worth` times that of the last row. The last step
+    had this `jump` and `source_rank`, and its other ranks left `dangling` of 1. The next jump is
+    `least_jump` plus `feedback` times what a plan leaves. `source_size` is the L2 size of the
+    teleport vector on the sources.
     """
-    # By row of the history: its multiple on the sources, and its total where there are out-links.
-    sources, totals, jump = np.empty(rows + 2), np.empty(rows + 1), notes[AT_JUMP]
-    sources[0], totals[0] = notes[AT_CORRECTION], notes[AT_CORRECTION + 1]
-    sources[1], sources[2] = jump - notes[AT_SOURCES], 1 - damping * live_rank - jump
-    fitted = np.empty((rows + 1, FITTED))
-    for row in range(1, rows + 1):
-        buckets = sums[AT_SKETCH + (row - 1) * BUCKETS :][:BUCKETS]
-        totals[row] = buckets.sum() / scale + source_share * sources[row]
-        if row > 1:
-            sources[row + 1] = -damping * totals[row]  # the next sweep's jump
-        fitted[row, 0], fitted[row, 1] = sources[row] * source_size, sources[row + 1]
+    # By row: its multiple on the sources, which is the jump that made it, and its live total.
+    jumps, totals = np.empty(rows + 1), np.empty(rows)
+    fitted, system = np.empty((rows, FITTED)), np.empty((rows, rows + 1))
+    jumps[0], jumps[1] = jump - source_rank, least_jump + feedback * dangling - jump
+    for row in range(rows):
+        if row:
+            totals[row] = sums[AT_TOTALS + row - 1] / scale + source_share * jumps[row]
+            jumps[row + 1] = -feedback * totals[row]
+        fitted[row, 0], fitted[row, 1] = jumps[row] * source_size, jumps[row + 1]
         for k in range(2, FITTED):
-            fitted[row, k] = (buckets[2 * k - 4] - buckets[2 * k - 3]) / scale
-    for k in range(FITTED):
-        fitted[0, k], notes[AT_EARLIER + k] = notes[AT_EARLIER + k], fitted[1, k]
-    factors = notes[AT_FACTORS : AT_FACTORS + rows + 1]
-    _choose_factors(fitted, mixed, factors)
-    source = total = 0.0
-    for row in range(rows + 1):
-        source, total = source + factors[row] * sources[row], total + factors[row] * totals[row]
-    notes[AT_CORRECTION], notes[AT_CORRECTION + 1] = source, total
-    notes[AT_SOURCES] = min(max(jump + source, 0.0), 1.0)
-    notes[AT_JUMP] = min(max(1 - damping * (live_rank + total), 1 - damping), 1.0)
-    sums[:] = 0
+            pair = AT_SKETCH + row * BUCKETS + 2 * (k - 2)
+            fitted[row, k] = (sums[pair] - sums[pair + 1]) / scale
+    for k in range(len(sums)):
+        sums[k] = 0
+    promising = worth * worth > _least_mixture(fitted, system, notes[AT_SHARES:]) > 0
+    factor = on_sources = fed_back = 0.0
+    for row in range(rows - 1, -1, -1):
+        share = notes[AT_SHARES + row]
+        factor, on_sources = factor + share, on_sources + share * jumps[row]
+        fed_back += share * jumps[row + 1]
+        notes[AT_PLAIN + row], notes[AT_MIXED + row] = 1.0, factor
+    plain = source_share * abs(jumps[rows - 1]) + abs(jumps[rows])
+    excess = source_share * abs(on_sources) + abs(fed_back) - worth * plain
+    notes[AT_EXCESS] = excess * scale if promising else NO_MIXTURE
+    for plan in AT_PLAIN, AT_MIXED:
+        sources, left = jump, dangling
+        for row in range(1, rows):
+            sources += notes[plan + row] * jumps[row]
+            left -= notes[plan + row] * totals[row]
+        notes[plan + PLAN_SOURCES] = min(max(sources, 0.0), 1.0)
+        notes[plan + PLAN_JUMP] = least_jump + feedback * min(max(left, 0.0), 1.0)
 
 
 @kernel
-def _choose_factors(residuals: Array, mixed: int, factors: Array) -> None:
-    """Undoing the last cycle would leave the first residual, and the plain sum of 0, 1, 2...
-    sweeps the others. Finds the least mixture with shares that sum to 1, by Gauss-Jordan
-    elimination on the normal equations. A residual of 0 takes no part, unless it is the last."""
+def _least_mixture(residuals: Array, system: Array, shares: Array) -> float:
+    """Finds the shares, which sum to 1, by Gauss-Jordan elimination on the normal equations.
+
+    Gives their mixture's square over that of the last residual. A residual of 0 makes it NaN.
+    """
     size = len(residuals)
-    system = np.zeros((size, size + 1))
-    for k in range(FITTED):
-        for i in range(size):
-            for j in range(size):
-                system[i, j] += residuals[i, k] * residuals[j, k]
-    plain = not mixed or system[-1, -2] == 0
     for i in range(size):
-        system[i, size] = 1.0 if system[i, i] else 0.0
-        system[i, i] = system[i, i] * (1 + RIDGE) if system[i, i] else 1.0
+        for j in range(i + 1):
+            cell = 0.0
+            for k in range(FITTED):
+                cell += residuals[i, k] * residuals[j, k]
+            system[i, j] = system[j, i] = cell
+        system[i, i], system[i, size] = system[i, i] * (1 + RIDGE), 1.0
+    last, whole = system[size - 1, size - 1], 0.0
     for pivot in range(size):
         for j in range(size, pivot, -1):
             ratio = system[pivot, j] / system[pivot, pivot]
             for i in range(size):
                 system[i, j] = ratio if i == pivot else system[i, j] - system[i, pivot] * ratio
-    whole = 0.0
-    for i in range(size - 1, -1, -1):
-        whole += system[i, size]
-        factors[i] = whole
     for i in range(size):
-        if i < 2:  # the last correction, and the step since
-            factors[i] = 0.0 if plain else -system[0, size] / whole
-        else:
-            factors[i] = 1.0 if plain else factors[i] / whole
+        whole += system[i, size]
+    for i in range(size):
+        shares[i] = system[i, size] / whole
+    return float(1 / (whole * last))

@@ -17,6 +17,18 @@ struct Cycle {
     i64 thin, end;  // the slices of those that have only a few lines
 
     INLINE float* vector(int row) const { return history + row * width; }
+
+    INLINE const double* taken_plan() const {
+        return notes + (notes[AT_EXCESS] + sums[AT_MEASURED] < 0 ? AT_MIXED : AT_PLAIN);
+    }
+
+    // What the history's rows from `first` to `end` have for one of the matrix's, and else 0.
+    INLINE void read(i64 row, int first, int end, float (&values)[ROWS]) const {
+#pragma unroll
+        for (int i = 0; i < ROWS; i++) {
+            values[i] = first <= i && i < end ? vector(i)[first_slot + row] : 0.0f;
+        }
+    }
 };
 
 #define FOR_EACH_ITEM(k, count) \
@@ -167,18 +179,19 @@ struct StepUse {
 
     INLINE void take(const Cycle& cycle, i64 row, double out, double rank) {
         __stcs(cycle.ranks + row, rank);
-        add_limbs(totals + LIMBS, rank);
         if (out == 0) return add_limbs(totals + 2 * LIMBS, rank);
+        add_limbs(totals + LIMBS, rank);
         double change = rank - __ldg(cycle.contrib + cycle.first_slot + row) * out;
-        cycle.vector(1)[cycle.first_slot + row] = kept<float>(change / out);
+        cycle.history[cycle.first_slot + row] = kept<float>(change / out);
         add_limbs(totals, fabs(change));
     }
 };
 
 template <bool WEIGHTED>
 INLINE void cycle_step(const Matrix& m, const Cycle& cycle, const Schedule& schedule) {
-    double jump = cycle.notes[AT_JUMP];
-    write_sources(cycle, cycle.vector(1), jump - cycle.notes[AT_SOURCES]);
+    const double* plan = cycle.taken_plan();
+    double jump = plan[PLAN_JUMP];
+    write_sources(cycle, cycle.history, jump - plan[PLAN_SOURCES]);
     Product<WEIGHTED, double, StepUse> product{m, cycle, cycle.contrib, jump, {}};
     product.run(schedule, cycle.sums);
 }
@@ -196,14 +209,14 @@ struct SweepUse {
     }
 };
 
-// `jump` is that of the `first` row. The later ones have CycleState.next_jump.
+// `jump` is that of the `first` row. Each later one's follows from the row before.
 template <bool WEIGHTED>
 INLINE void cycle_sweep(const Matrix& m, const Cycle& cycle, const Schedule& schedule, double jump,
-                        double scale, i64 first, i64 row) {
+                        double feedback, double scale, i64 first, i64 row) {
     double* jumps = cycle.notes + AT_JUMPS;
     i64* totals = cycle.sums + AT_TOTALS;
     if (row > first) {
-        jump = -cycle.damping * (totals[row - 1] / scale + cycle.source_share * jumps[row - 1]);
+        jump = -feedback * (totals[row - 1] / scale + cycle.source_share * jumps[row - 1]);
     }
     if (thread_number() == 0) jumps[row] = jump;
     SweepUse use{cycle.vector(row + 1), scale, {}};
@@ -223,15 +236,15 @@ unweighted_cycle_step(Matrix m, Cycle cycle, Schedule schedule) {
 }
 
 KERNEL __launch_bounds__(PAGERANK_THREADS, 1)
-weighted_cycle_sweep(Matrix m, Cycle cycle, Schedule schedule, double jump, double scale, i64 first,
-                     i64 row) {
-    cycle_sweep<true>(m, cycle, schedule, jump, scale, first, row);
+weighted_cycle_sweep(Matrix m, Cycle cycle, Schedule schedule, double jump, double feedback,
+                     double scale, i64 first, i64 row) {
+    cycle_sweep<true>(m, cycle, schedule, jump, feedback, scale, first, row);
 }
 
 KERNEL __launch_bounds__(PAGERANK_THREADS, 1)
-unweighted_cycle_sweep(Matrix m, Cycle cycle, Schedule schedule, double jump, double scale,
-                       i64 first, i64 row) {
-    cycle_sweep<false>(m, cycle, schedule, jump, scale, first, row);
+unweighted_cycle_sweep(Matrix m, Cycle cycle, Schedule schedule, double jump, double feedback,
+                       double scale, i64 first, i64 row) {
+    cycle_sweep<false>(m, cycle, schedule, jump, feedback, scale, first, row);
 }
 
 INLINE u32 bucket_of(u32 number) {
@@ -242,21 +255,17 @@ INLINE u32 bucket_of(u32 number) {
 // Shared memory has quick atomics only for 32 bits, so a block's sums are kept in halves.
 KERNEL __launch_bounds__(PAGERANK_THREADS, 1)
 cycle_sketch(Cycle cycle, Span<u32> order, i64 rows, i64 first_number, double scale) {
-    constexpr int MOST = SWEEPS + 1;
-    __shared__ u32 low[MOST * BUCKETS], high[MOST * BUCKETS];
-    for (int k = threadIdx.x; k < MOST * BUCKETS; k += PAGERANK_THREADS) low[k] = high[k] = 0;
+    __shared__ u32 low[ROWS * BUCKETS], high[ROWS * BUCKETS];
+    for (int k = threadIdx.x; k < ROWS * BUCKETS; k += PAGERANK_THREADS) low[k] = high[k] = 0;
     __syncthreads();
     FOR_EACH_ITEM(row, cycle.linked) {
         double weight = cycle.out[row] * scale;
         if (weight == 0) continue;
         u32 bucket = bucket_of(first_number + order[row]);
-        float values[MOST];
+        float values[ROWS];
+        cycle.read(row, 0, rows, values);
 #pragma unroll
-        for (int i = 0; i < MOST; i++) {
-            values[i] = i < rows ? cycle.vector(1 + i)[cycle.first_slot + row] : 0.0f;
-        }
-#pragma unroll
-        for (int i = 0; i < MOST; i++) {
+        for (int i = 0; i < ROWS; i++) {
             if (i >= rows) break;
             u64 term = (i64)(values[i] * weight);
             u64 sum = term + atomicAdd(&low[i * BUCKETS + bucket], (u32)term);
@@ -269,24 +278,52 @@ cycle_sketch(Cycle cycle, Span<u32> order, i64 rows, i64 first_number, double sc
     }
 }
 
+// Factors for the history's rows from `first` to `end`, which the whole block must ask for.
+struct Combination {
+    int first, end;
+    const double* factors;
+
+    INLINE Combination(const double* noted, int first, int end) : first(first), end(end) {
+        __shared__ double held[ROWS];
+        int i = threadIdx.x;
+        if (i < ROWS) held[i] = first <= i && i < end ? noted[i] : 0.0;
+        __syncthreads();
+        factors = held;
+    }
+
+    INLINE double at(const Cycle& cycle, i64 row) const {
+        float values[ROWS];
+        double sum = 0;
+        cycle.read(row, first, end, values);
+#pragma unroll
+        for (int i = 0; i < ROWS; i++) sum += factors[i] * values[i];
+        return sum;
+    }
+};
+
+KERNEL __launch_bounds__(PAGERANK_THREADS, 1)
+cycle_measure(Cycle cycle, i64 rows, double worth, double scale) {
+    if (!(cycle.notes[AT_EXCESS] < NO_MIXTURE)) return;
+    Combination mixed(cycle.notes + AT_SHARES, 0, rows);
+    u64 total[1] = {};
+    FOR_EACH_ITEM(row, cycle.linked) {
+        double weight = cycle.out[row] * scale;
+        if (weight == 0) continue;
+        double allowed = worth * fabsf(cycle.vector(rows - 1)[cycle.first_slot + row]);
+        total[0] += (i64)fmin((fabs(mixed.at(cycle, row)) - allowed) * weight, FULL_SCALE);
+    }
+    add_to_totals(total, cycle.sums + AT_MEASURED);
+}
+
 KERNEL __launch_bounds__(PAGERANK_THREADS, 1)
 cycle_mix(Cycle cycle, i64 rows) {
-    constexpr int MOST = SWEEPS + 2;
-    const double* factors = cycle.notes + AT_FACTORS;
-    write_sources(cycle, cycle.contrib, cycle.notes[AT_SOURCES]);
+    const double* plan = cycle.taken_plan();
+    Combination added(plan, 1, rows);
+    write_sources(cycle, cycle.contrib, plan[PLAN_SOURCES]);
     FOR_EACH_ITEM(row, cycle.linked) {
         double out = cycle.out[row];
         if (out == 0) continue;
-        i64 slot = cycle.first_slot + row;
-        double rank = cycle.ranks[row], sum = 0;
-        float values[MOST];
-#pragma unroll
-        for (int i = 0; i < MOST; i++) values[i] = i < rows ? cycle.vector(i)[slot] : 0.0f;
-#pragma unroll
-        for (int i = 0; i < MOST; i++) sum += i < rows ? factors[i] * values[i] : 0.0;
-        double mixed = rank + sum * out, share = 1 / out;
-        mixed = mixed > 0 ? fmin(mixed, 1.0) : 0.0;
-        cycle.contrib[slot] = mixed * share;
-        cycle.vector(0)[slot] = kept<float>((mixed - rank) * share);
+        double rank = cycle.ranks[row] + added.at(cycle, row) * out;
+        cycle.contrib[cycle.first_slot + row] = (rank > 0 ? fmin(rank, 1.0) : 0.0) / out;
     }
 }

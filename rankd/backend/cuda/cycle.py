@@ -40,9 +40,9 @@ class CudaCycle(Cycle):
             self._braids.sum(self._state.contrib, 8)
         launch("pagerank", f"{kind}_cycle_step", blocks, *self._records, threads=PAGERANK_THREADS)
 
-    def sweep(self, rows: range, jump: float | None, scale: float) -> None:
+    def sweep(self, rows: range, jump: float | None, feedback: float, scale: float) -> None:
         kind, blocks = self._kernel
-        given = (0.0, scale, 0) if jump is None else (jump, scale, rows[0])
+        given = jump or 0.0, feedback, scale, 0 if jump is None else rows[0]
         arguments = f"{kind}_cycle_sweep", blocks, *self._records, *given
         if not self._braids:
             launch("pagerank", *arguments, rows[0], threads=PAGERANK_THREADS, again=rows[1:])
@@ -53,6 +53,9 @@ class CudaCycle(Cycle):
 
     def sketch(self, rows: int, first_number: int, scale: float) -> None:
         self._launch("cycle_sketch", self._order, rows, first_number, scale)
+
+    def measure(self, rows: int, worth: float, scale: float) -> None:
+        self._launch("cycle_measure", rows, worth, scale)
 
     def mix(self, rows: int) -> None:
         self._launch("cycle_mix", rows)

@@ -55,19 +55,20 @@ KERNEL dots(i64 count, Span<float> rows, Span<double> vector, double scale, Span
 }
 
 // As on the CPU, by one block. A thread takes one cell of the normal equations.
-INLINE void choose_factors(const double (*residuals)[FITTED], int size, bool mixed, double* factors) {
-    constexpr int MOST = SWEEPS + 2;
-    __shared__ double system[MOST][MOST + 1];
-    int i = threadIdx.x / (MOST + 1), j = threadIdx.x % (MOST + 1);
+INLINE double least_mixture(const double (*residuals)[FITTED], int size, double* shares) {
+    __shared__ double system[ROWS][ROWS + 1];
+    int i = threadIdx.x / (ROWS + 1), j = threadIdx.x % (ROWS + 1);
     bool mine = i < size && j <= size;
-    double cell = 0;
-    for (int k = 0; mine && k < FITTED; k++) cell += residuals[i][k] * residuals[j < size ? j : i][k];
-    bool plain = __syncthreads_or(!mixed || (mine && i == size - 1 && j == i && cell == 0));
-    if (j == size) cell = cell ? 1.0 : 0.0;
-    if (j == i) cell = cell ? cell * (1 + RIDGE) : 1.0;
+    double cell = j == size, last, whole = 0;
+    if (mine && j < size) {
+#pragma unroll 10
+        for (int k = 0; k < FITTED; k++) cell += residuals[i][k] * residuals[j][k];
+    }
+    if (j == i) cell *= 1 + RIDGE;
     for (int pivot = 0;; pivot++) {
         if (mine) system[i][j] = cell;
         __syncthreads();
+        if (pivot == 0) last = system[size - 1][size - 1];
         if (pivot == size) break;
         if (mine && j > pivot) {
             double ratio = system[pivot][j] / system[pivot][pivot];
@@ -75,53 +76,54 @@ INLINE void choose_factors(const double (*residuals)[FITTED], int size, bool mix
         }
         __syncthreads();
     }
-    double whole = 0, later = 0;
-    for (int row = size - 1; row >= 0; row--) {
-        whole += system[row][size];
-        if (row == threadIdx.x) later = whole;
-    }
-    if (threadIdx.x < 2) factors[threadIdx.x] = plain ? 0.0 : -system[0][size] / whole;
-    else if (threadIdx.x < size) factors[threadIdx.x] = plain ? 1.0 : later / whole;
+    for (int row = 0; row < size; row++) whole += system[row][size];
+    if (threadIdx.x < size) shares[threadIdx.x] = system[threadIdx.x][size] / whole;
     __syncthreads();
+    return 1 / (whole * last);
 }
 
-KERNEL fit_mixture(i64 count, Span<double> notes, Span<i64> sums, i64 rows, i64 mixed, double scale,
-                   double live_rank, double damping, double source_share, double source_size) {
-    constexpr int MOST = SWEEPS + 2;
-    __shared__ double fitted[MOST][FITTED], sources[MOST + 1], totals[MOST], factors[MOST];
-    double jump = notes[AT_JUMP];
-    for (int row = 1 + warp_id(); row <= rows; row += THREADS / WARP) {
-        i64 total = 0, *buckets = &sums[AT_SKETCH + (row - 1) * BUCKETS];
-#pragma unroll
-        for (int pair = 0; pair < BUCKETS / 2; pair += WARP) {
-            i64 plus = buckets[2 * (pair + lane_id())], minus = buckets[2 * (pair + lane_id()) + 1];
-            fitted[row][2 + pair + lane_id()] = (plus - minus) / scale;
-            total += plus + minus;
-        }
-        totals[row] = warp_sum(total) / scale;
+KERNEL fit_mixture(i64 count, Span<double> notes, Span<i64> sums, i64 rows, double worth,
+                   double scale, double jump, double source_rank, double dangling,
+                   double least_jump, double feedback, double source_share, double source_size) {
+    __shared__ double fitted[ROWS][FITTED], jumps[ROWS + 1], totals[ROWS], shares[ROWS];
+    __shared__ double plans[AT_SHARES];
+    double unit = 1 / scale;  // which is a power of two
+    for (int k = threadIdx.x; k < rows * BUCKETS / 2; k += THREADS) {
+        i64* pair = &sums[AT_SKETCH + 2 * k];
+        fitted[k / (BUCKETS / 2)][2 + k % (BUCKETS / 2)] = (pair[0] - pair[1]) * unit;
     }
-    if (threadIdx.x < FITTED) fitted[0][threadIdx.x] = notes[AT_EARLIER + threadIdx.x];
+    if (threadIdx.x < rows) totals[threadIdx.x] = sums[AT_TOTALS + threadIdx.x - 1] * unit;
     __syncthreads();
     if (threadIdx.x == 0) {
-        sources[0] = notes[AT_CORRECTION], totals[0] = notes[AT_CORRECTION + 1];
-        sources[1] = jump - notes[AT_SOURCES], sources[2] = 1 - damping * live_rank - jump;
-        for (int row = 1; row <= rows; row++) {
-            totals[row] += source_share * sources[row];
-            if (row > 1) sources[row + 1] = -damping * totals[row];
-            fitted[row][0] = sources[row] * source_size, fitted[row][1] = sources[row + 1];
+        jumps[0] = jump - source_rank, jumps[1] = least_jump + feedback * dangling - jump;
+        for (int row = 0; row < rows; row++) {
+            if (row) jumps[row + 1] = -feedback * (totals[row] += source_share * jumps[row]);
+            fitted[row][0] = jumps[row] * source_size, fitted[row][1] = jumps[row + 1];
         }
     }
     for (int k = threadIdx.x; k < SUM_WORDS; k += THREADS) sums[k] = 0;
     __syncthreads();
-    if (threadIdx.x < FITTED) notes[AT_EARLIER + threadIdx.x] = fitted[1][threadIdx.x];
-    choose_factors(fitted, rows + 1, mixed, factors);
-    if (threadIdx.x > 0) return;
-    double source = 0, total = 0;
-    for (int row = 0; row <= rows; row++) {
-        source += factors[row] * sources[row], total += factors[row] * totals[row];
-        notes[AT_FACTORS + row] = factors[row];
+    double square = least_mixture(fitted, rows, shares);
+    bool promising = worth * worth > square && square > 0;
+    if (threadIdx.x == 0) {
+        double factor = 0, on_sources = 0, fed_back = 0;
+        for (int row = rows - 1; row >= 0; row--) {
+            double share = notes[AT_SHARES + row] = shares[row];
+            factor += share, on_sources += share * jumps[row], fed_back += share * jumps[row + 1];
+            plans[AT_PLAIN + row] = 1, plans[AT_MIXED + row] = factor;
+        }
+        double plain = source_share * fabs(jumps[rows - 1]) + fabs(jumps[rows]);
+        double excess = source_share * fabs(on_sources) + fabs(fed_back) - worth * plain;
+        notes[AT_EXCESS] = promising ? excess * scale : NO_MIXTURE;
     }
-    notes[AT_CORRECTION] = source, notes[AT_CORRECTION + 1] = total;
-    notes[AT_SOURCES] = fmin(fmax(jump + source, 0.0), 1.0);
-    notes[AT_JUMP] = fmin(fmax(1 - damping * (live_rank + total), 1 - damping), 1.0);
+    __syncthreads();
+    if (threadIdx.x > 1) return;
+    int plan = threadIdx.x ? AT_MIXED : AT_PLAIN;
+    double sources = jump, left = dangling;
+    for (int row = 1; row < rows; row++) {
+        double factor = notes[plan + row] = plans[plan + row];
+        sources += factor * jumps[row], left -= factor * totals[row];
+    }
+    notes[plan + PLAN_SOURCES] = fmin(fmax(sources, 0.0), 1.0);
+    notes[plan + PLAN_JUMP] = least_jump + feedback * fmin(fmax(left, 0.0), 1.0);
 }
