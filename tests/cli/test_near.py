@@ -74,17 +74,23 @@ def test_each_particle_of_a_bare_list_is_a_query(tmp_path):
     ("queries", "cause"),
     [
         ({"a": "home", "b": "nowhere"}, "'nowhere' is not in the graph"),
-        ({"a": "home", "b": {"docs": 0}}, "query 'b' needs a weight above 0"),
-        ({"a": {"docs": -1}}, "'-1.* is not a finite number"),
-        ({"a": []}, "query 'a' has no seeds"),
-        ({1: "home", "1": "docs"}, "same name"),
-        ([], "has no queries"),
+        ({"a": "home", "b": {"docs": 0}}, "query 'b'.* weight above 0"),
+        ({"a": {"docs": -1}}, "query 'a'.* not negative"),
+        ({"a": []}, "query 'a'.* needs a seed"),
+        ({"a": pd.Series([3, 4])}, "query 'a'.* seeds or their weights"),
         (pd.DataFrame({"particle": ["home"], "weight": [1]}), "query,particle,weight"),
     ],
 )
 def test_bad_queries_are_refused_by_name(queries, cause):
     with pytest.raises(rankd.InputError, match=cause):
         rankd.personalized(LINKS, queries, backend="cpu")
+
+
+def test_queries_keep_their_keys_however_few_or_alike():
+    graph = rankd.Graph(LINKS, backend="cpu")
+    assert graph.personalized([]) == {}
+    found = graph.personalized({1: "home", "1": "docs"})
+    assert found == {1: graph.near("home"), "1": graph.near("docs")}
 
 
 def test_the_command_gives_the_same_on_shards(tmp_path, backend, expected):
