@@ -18,13 +18,15 @@ from rankd.native import threads
 from rankd.rank.settings import Settings
 
 # Measured in a GPU's host, with 16 Xeon cores
-LOADING = 0.9  # seconds that CuPy, a context and the kernels take to load
+LOADING = 0.5  # seconds that CuPy, a context and its kernels take to load, beyond the cores' own
 BUILDING, STEPPING = 45e-9, 1e-9  # one core's seconds for a link: once, and in each step
+NUMBERING = 100e-9  # and for its ids, if they are not numbers yet
 SCALING = 0.6  # memory limits the cores, so 16 are only 3.5 times as fast as 2
 
 TYPICAL = 1 / 4  # of the steps that the damping alone would guarantee to be enough
 CYBERRANK_STEPS = 10
-LINE = 16  # bytes of a file for each link. One that is large for other reasons is slow to read too
+LINE = 16  # bytes for each link of a file that is not text
+SAMPLE = 1 << 16  # bytes, whose lines are counted
 
 _spent = 0.0  # on the cores so far. Once that would have paid for loading CUDA, it is loaded
 
@@ -70,7 +72,8 @@ class _Start:
         known = self._rest or GraphInfo(self._reader.stated_particles)
         steps = _steps(self._reader.algorithm, settings) * max(len(known.queries), 1)
         size = max(self._links, expected) + known.particles
-        return size * (BUILDING + STEPPING * steps) / math.pow(threads.count(), SCALING)
+        once = BUILDING + (0 if self._reader.stated_particles else NUMBERING)
+        return size * (once + STEPPING * steps) / math.pow(threads.count(), SCALING)
 
     def reading(self) -> Reading:
         while self._batches:
@@ -91,9 +94,11 @@ def _links_in(file: Path) -> int:
     with suppress(OSError, ValueError, pa.ArrowException):
         if is_pipe(file):
             return 0
-        if file.suffix != ".parquet":
-            return file.stat().st_size // LINE
-        import pyarrow.parquet
+        if file.suffix == ".parquet":
+            import pyarrow.parquet
 
-        return int(pyarrow.parquet.read_metadata(file).num_rows)
+            return int(pyarrow.parquet.read_metadata(file).num_rows)
+        with file.open("rb") as stream:
+            size, head = file.stat().st_size, stream.read(SAMPLE)
+        return size // LINE if b"\0" in head else size * head.count(b"\n") // max(len(head), 1)
     return 0

@@ -46,5 +46,13 @@ def test_a_large_file_needs_no_reading_to_tell(tmp_path):
     assert choice(1, paths=[tmp_path / "links.parquet"] * 67) == "auto"
 
 
+def test_a_text_counts_by_its_lines(tmp_path):
+    for width, expected in (14, "auto"), (300, "cpu"):
+        with (tmp_path / "links.csv").open("wb") as file:
+            file.write((b"x" * width + b"\n") * 10_000)
+            file.truncate(10**9)
+        assert choice(1, paths=[tmp_path / "links.csv"]) == expected
+
+
 def test_many_short_jobs_come_to_load_cuda():
     assert [choice(3) for _ in range(100)][::99] == ["cpu", "auto"]
