@@ -1,10 +1,14 @@
 """The hot operations, once for CPU cores and once for CUDA."""
 
+import ctypes
 import sys
+from contextlib import suppress
+from importlib.util import find_spec
 
 from rankd.backend.interface import Backend
 from rankd.base.errors import BackendError, InputError
 from rankd.base.spelling import spell
+from rankd.native import threads
 
 
 def open_backend(name: str, place: int | None = None) -> Backend:
@@ -31,7 +35,19 @@ def gpu_was_chosen() -> bool:
     return current_device() != 0
 
 
+def _start_driver() -> None:
+    """CUDA would do this on first use. It takes as long as importing CuPy, and needs no GIL."""
+    with suppress(OSError):  # opening the back end explains any failure
+        driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+        driver.cuInit(0)
+        driver.cuDeviceGetCount(ctypes.byref(count))
+        if count.value == 1:  # among several, a context on the wrong one would waste its memory
+            driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+
+
 def _open_cuda(place: int | None) -> Backend:
+    if "cupy" not in sys.modules and find_spec("cupy"):
+        threads.start(_start_driver)
     try:
         from rankd.backend.cuda.backend import CudaBackend
     except ImportError as error:

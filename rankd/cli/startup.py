@@ -55,8 +55,8 @@ def skip_teardown() -> None:
 
 
 def _unused() -> list[str]:
-    """What Numba imports if it can, only to check a version and to look for its settings."""
-    return ["scipy"] if Path(".numba_config.yaml").exists() else ["scipy", "yaml"]
+    """What Numba imports if it can, only to check a version, report coverage or read settings."""
+    return ["scipy", "coverage"] + ([] if Path(".numba_config.yaml").exists() else ["yaml"])
 
 
 def _fit_pools_to_quota() -> None:

@@ -82,8 +82,7 @@ def install_cupy():
         "L2CacheSize": 1024,
         "MaxSharedMemoryPerBlockOptin": 1 << 17,
     }
-    cupyx = SimpleNamespace(empty_pinned=np.zeros, empty_like_pinned=np.zeros_like)
-    sys.modules.update({"cupy": cupy, "cupy.cuda": cupy.cuda, "cupyx": cupyx})
+    sys.modules.update({"cupy": cupy, "cupy.cuda": cupy.cuda})
     sys.modules["cupy.cuda.runtime"] = cupy.cuda.runtime
 
 

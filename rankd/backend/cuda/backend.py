@@ -8,11 +8,18 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import cupy
-import cupyx
 import numpy as np
 
 from rankd.backend.cuda import allocator, small, transfer
-from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks, on_device, pinned
+from rankd.backend.cuda.launch import (
+    attribute,
+    blocks_for,
+    empty_pinned,
+    launch,
+    loop_blocks,
+    on_device,
+    pinned,
+)
 from rankd.backend.cuda.matrix import CudaMatrix
 from rankd.backend.cuda.probe import try_device
 from rankd.backend.cuda.source import HASHING_THREADS, LEVELS_A_LAUNCH
@@ -120,8 +127,7 @@ class CudaBackend(Backend):
             return copy
 
     def download_later(self, *arrays: Array) -> Callable[[], bytes]:
-        size = sum(array.nbytes for array in arrays)
-        host = cupyx.empty_pinned(size + 1, np.uint8)  # it cannot be empty
+        host = empty_pinned(sum(array.nbytes for array in arrays), np.uint8)
         address = host.ctypes.data
         for array in arrays:
             array.data.copy_to_host_async(address, array.nbytes)
@@ -130,7 +136,7 @@ class CudaBackend(Backend):
 
         def read() -> bytes:
             copied.synchronize()
-            return bytes(host.data[:size])
+            return bytes(host.data)
 
         # If nobody reads it, the memory must still not get a new owner before the copy.
         weakref.finalize(read, lambda _: copied.synchronize(), host).atexit = False
@@ -143,7 +149,7 @@ class CudaBackend(Backend):
         small.accumulate(counts)
 
     def staging_buffer(self, array: Array) -> Array:
-        return cupyx.empty_like_pinned(array) if len(array) else np.empty(0, array.dtype)
+        return empty_pinned(array.shape, array.dtype)
 
     def copy(self, source: Array, target: Array) -> None:
         if not len(source):
@@ -185,7 +191,7 @@ class CudaBackend(Backend):
         blocks = max(loop_blocks(len(kinds), GROUPING_BLOCKS), 1)
         sizes = cupy.zeros(count * blocks, np.uint32)
         launch("loops", "count_kinds", blocks, len(kinds), kinds, sizes)
-        totals, on_host = cupy.empty(count, np.uint32), cupyx.empty_pinned(count, np.int64)
+        totals, on_host = cupy.empty(count, np.uint32), empty_pinned(count, np.int64)
         order, inverse = cupy.empty_like(kinds), cupy.empty_like(kinds)
         arguments = sizes, blocks, totals, pinned(on_host)
         launch("loops", "total_kinds", blocks_for(32 * count), *arguments)

@@ -1,5 +1,6 @@
 """Launches kernels by name. Every parameter is made of 8-byte fields, so they pack with no gaps."""
 
+import math
 import struct
 from array import array
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import cupy
+import numpy as np
 from cupy.cuda import driver, get_current_stream
 from cupy.cuda.runtime import getDevice, setDevice
 
@@ -38,6 +40,12 @@ def on_device(device: int) -> Iterator[None]:
 def record(*fields: Any) -> bytes:
     """A C struct of whole numbers, floats, other records, and pointers to arrays or to None."""
     return b"".join(map(_field, fields))
+
+
+def empty_pinned(shape: int | tuple[int, ...], dtype: Any) -> Any:
+    """As `cupyx`'s, whose import brings SciPy's sparse matrices with it, and takes 0.1 s."""
+    size = math.prod(shape if isinstance(shape, tuple) else [shape]) * np.dtype(dtype).itemsize
+    return np.ndarray(shape, dtype, cupy.cuda.alloc_pinned_memory(max(size, 1)))
 
 
 def pinned(host: Any) -> bytes:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import cupy
-import cupyx
 import numpy as np
 
-from rankd.backend.cuda.launch import launch, loop_blocks, pinned
+from rankd.backend.cuda.launch import empty_pinned, launch, loop_blocks, pinned
 from rankd.base.arrays import Array
 
 FEW_SUMMED = 1 << 16  # by one block
@@ -24,8 +23,8 @@ def pick(table: Array, rows: Sequence[int]) -> Array:
     """As `Backend.pick`. A kernel reads and writes pinned host memory quicker than two copies."""
     if not rows:
         return table[:0].get()
-    index = cupyx.empty_pinned(len(rows), np.int64)
-    picked = cupyx.empty_pinned((len(rows), *table.shape[1:]), table.dtype)
+    index = empty_pinned(len(rows), np.int64)
+    picked = empty_pinned((len(rows), *table.shape[1:]), table.dtype)
     index[:] = rows
     words, arguments = picked.nbytes // 8, (pinned(index), picked.strides[0] // 8, pinned(picked))
     launch("loops", "pick", loop_blocks(words), words, table, *arguments)
