@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rankd.backend import open_backend
+from rankd.merkle.proof import perfect_root, value_leaf
 
 
 @pytest.fixture(params=[1, 2, 3, 5, 16])
@@ -32,6 +33,18 @@ def test_sort(cpu):
             assert np.array_equal(keys, given)
             cpu.sort(keys)
             assert np.array_equal(keys, wanted)
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.99, 1])
+def test_groups_hash_alike_however_often_the_least_value_comes(cpu, share, monkeypatch):
+    monkeypatch.setattr("rankd.backend.cpu.repeats.MANY", 1)
+    random = np.random.default_rng(1)
+    for groups in 0, 1, 33, 600:
+        values = random.integers(2**40, 2**64, size=16 * groups, dtype=np.uint64)
+        values[random.random(len(values)) < share] = 2**39 + 1
+        cpu.hash_groups(values, hashes := np.empty((groups, 8), np.uint32))
+        wanted = (perfect_root([*map(value_leaf, row)]) for row in values.reshape(-1, 16).tolist())
+        assert hashes.astype(">u4").tobytes() == b"".join(wanted)
 
 
 def test_buckets(cpu):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rankd.backend.constants import GROUP_HEIGHT
-from rankd.backend.cpu import loops, passes, sorting, vectors
+from rankd.backend.cpu import loops, passes, repeats, sorting, vectors
 from rankd.backend.cpu.matrix import CpuMatrix
 from rankd.backend.cpu.merkle import BLOCK_PADDING, hash_blocks, hash_subtrees
 from rankd.backend.cpu.scatter import marked, scatter
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 LOOPS = vars(loops) | vars(vectors)
 HASH_COST = 32  # a hash takes about as long as this many items of a plain loop
-COSTS = {"locate": 64}  # the same for an item of these loops
+COSTS = {"locate": 64, "share_stakes": 8}  # the same for an item of these loops
 
 # Once it has freed a block of this size, glibc keeps up to twice as much for reuse. Otherwise a
 # small graph's arrays go back to the system one by one, and page faults take a quarter of its time.
@@ -132,7 +132,12 @@ class CpuBackend(Backend):
         return np.sum(threads.over(vectors.dots, spans, rows, vector, scale), axis=0)
 
     def hash_groups(self, values: Array, hashes: Array) -> None:
-        _hash(values.view(np.uint32).reshape(-1, 2), GROUP_HEIGHT, hashes)
+        spans = threads.spans(len(hashes), threads.pieces(HASH_COST * len(values), 8))
+        if common := repeats.common(values):
+            threads.over(repeats.hash_groups, spans, values, *common, hashes)
+        else:
+            halves = values.view(np.uint32).reshape(-1, 2)
+            threads.over(hash_subtrees, spans, halves, GROUP_HEIGHT, hashes)
 
     def hash_levels(self, hashes: Array, nodes: range) -> None:
         for below, level in pairwise(levels(nodes)):
@@ -157,9 +162,5 @@ class CpuBackend(Backend):
 
     def hash_pairs(self, children: Array, hashes: Array) -> None:
         """The parent of each pair of hashes."""
-        _hash(children, 1, hashes)
-
-
-def _hash(inputs: Array, height: int, hashes: Array) -> None:
-    spans = threads.spans(len(hashes), threads.pieces(HASH_COST * len(inputs)))
-    threads.over(hash_subtrees, spans, inputs, height, hashes)
+        spans = threads.spans(len(hashes), threads.pieces(HASH_COST * len(children)))
+        threads.over(hash_subtrees, spans, children, 1, hashes)

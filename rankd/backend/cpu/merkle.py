@@ -20,20 +20,25 @@ def hash_subtrees(start: int, stop: int, inputs: Array, height: int, hashes: Arr
     width, words = 1 << height, inputs.shape[1]
     nodes = np.empty((width, 8, LANES), np.uint32)
     for first in range(start, stop, LANES):
-        lanes = min(LANES, stop - first)
-        for lane in range(lanes):
+        for lane in range(min(LANES, stop - first)):
             for node in range(width):
                 for word in range(words):
                     nodes[node, word, lane] = inputs[(first + lane) * width + node, word]
         if words == 2:
             for node in range(width):
                 hash_leaf(nodes[node], nodes[node])
-        for level in range(1, height + 1):
-            for node in range(width >> level):
-                hash_node(nodes[2 * node], nodes[node])
-        for lane in range(lanes):
-            for word in range(8):
-                hashes[first + lane, word] = nodes[0, word, lane]
+        fold(nodes, height, hashes[first:stop])
+
+
+@step
+def fold(nodes: Array, height: int, hashes: Array) -> None:
+    """Hashes each lane of `nodes` up to a root, which goes to `hashes` as far as they last."""
+    for level in range(height - 1, -1, -1):
+        for node in range(1 << level):
+            hash_node(nodes[2 * node :], nodes[node])
+    for lane in range(min(LANES, len(hashes))):
+        for word in range(8):
+            hashes[lane, word] = nodes[0, word, lane]
 
 
 @kernel

@@ -15,7 +15,7 @@ from rankd.native.jit import AHEAD, atomic, kernel, prefetch, prefetch_to_write,
 
 ONE = u64(1)
 FLAGS = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(u64)  # by byte
-ATOMIC_COST = 3  # times that of a plain write
+ATOMIC_COST = 5  # times that of a plain write
 CACHE = 2048  # places. This many items are taken at a time, too
 CACHE_AHEAD = u64(24)
 

@@ -55,7 +55,7 @@ def counting_sort(kinds: U32, count: int) -> tuple[U32, U32, Array]:
 
 def _deal(count: Any, deal: Any, pieces: Arrays, kinds: int, given: Arrays, dealt: Arrays) -> Array:
     """Runs both kernels, with a row of counts for each part of a piece. Gives each kind's total."""
-    parts = [threads.pieces(len(piece), 2) for piece in pieces]
+    parts = [threads.pieces(len(piece), 1) for piece in pieces]
     table = np.zeros((sum(parts), kinds + APART), np.int64)
 
     def each(kernel: Any, *rest: Array) -> None:
