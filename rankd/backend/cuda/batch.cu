@@ -7,7 +7,7 @@ using u16 = unsigned short;
 
 constexpr int QUAD = 4;
 constexpr int GATHERS = 8;       // reads in flight in each thread
-constexpr int BATCH_BLOCKS = 2;  // a processor, at least: this caps the registers
+constexpr int BATCH_BLOCKS = 4;  // a processor, at least: this caps the registers
 
 struct alignas(16) Quad {
     double of[QUAD];
@@ -30,36 +30,7 @@ INLINE void stream(Quad& to, const Quad& values) {
     __stcs((double2*)to.of + 1, double2{values.of[2], values.of[3]});
 }
 
-// Of the rank that rows pass on: its size, and the size of its negative part.
-struct BatchTotals {
-    u64 limbs[QUAD][4] = {};
-
-    INLINE void add(int query, double passed) {
-        ExactSum term;
-        term.add(fabs(passed));
-        limbs[query][0] += term.high;
-        limbs[query][1] += term.low;
-        limbs[query][2] += passed < 0 ? term.high : 0;
-        limbs[query][3] += passed < 0 ? term.low : 0;
-    }
-
-    INLINE void publish(int quads, Span<u64> totals) const {
-        __shared__ u64 by_warp[THREADS / WARP][WARP * 4];
-#pragma unroll
-        for (int i = 0; i < QUAD * 4; i++) {
-            u64 sum = limbs[i / 4][i % 4];
-            for (int gap = quads; gap < WARP; gap *= 2) {
-                sum += __shfl_xor_sync(WHOLE_WARP, sum, gap);
-            }
-            if (lane_id() < quads) by_warp[warp_id()][lane_id() * QUAD * 4 + i] = sum;
-        }
-        __syncthreads();
-        if (threadIdx.x >= totals.size) return;
-        u64 sum = 0;
-        for (auto& warp : by_warp) sum += warp[threadIdx.x];
-        atomicAdd(&totals[threadIdx.x], sum);
-    }
-};
+INLINE void prefetch(const void* at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
 
 // Query i's contribution, of the four in a word: the top 16 bits of an f64.
 INLINE double widened(u64 briefs, int i) {
@@ -84,7 +55,15 @@ struct BatchStep {
     INLINE int quad() const { return threadIdx.x & (quads - 1); }
     INLINE int list(int part) const { return (part * WARP + lane_id()) >> (__ffs(quads) - 1); }
 
-    INLINE void finish(BatchTotals& totals, i64 slot, const Quad& sum) const {
+    // Has what `finish` reads come from memory while the row is summed, at no cost in registers.
+    INLINE void expect(i64 slot) const {
+        prefetch(&quad_at(ranks, slot * quads + quad()));
+        prefetch(&quad_at(sent, slot * quads + quad()));
+        prefetch(out + slot);
+        prefetch(seed_rows + slot);
+    }
+
+    INLINE void finish(i64 slot, const Quad& sum) const {
         i64 at = slot * quads + quad();
         Quad rank = streamed(quad_at(ranks, at)), before = streamed(quad_at(sent, at));
         double weight = out[slot], share = weight == 0 ? 0.0 : 1 / weight;
@@ -95,15 +74,13 @@ struct BatchStep {
         for (int i = 0; i < QUAD; i++) {
             rank.of[i] += sum.of[i] * damping.of[i] + teleport.of[i] * jump.of[i];
             u64 brief = brief_of(rank.of[i] - before.of[i], share);
-            double passed = widened(brief, 0) * weight;
             briefs |= brief << 16 * i;
-            before.of[i] += passed;
-            totals.add(i, passed);
+            before.of[i] += widened(brief, 0) * weight;
         }
         stream(quad_at(ranks, at), rank);
         if (weight == 0) return;  // it passes nothing on, so the rest stay 0
         stream(quad_at(sent, at), before);
-        ((u64*)next)[at] = briefs;
+        __stcs((u64*)next + at, briefs);
     }
 };
 
@@ -165,18 +142,18 @@ INLINE Quad batch_sum(const Matrix& m, const BatchStep& step, i64 line, int part
 
 // Finishes all rows but the hubs, of which it sums each slice.
 template <bool WEIGHTED>
-INLINE void batch_rows(const Matrix& m, const BatchStep& step, Quad* slice_sums, Span<u64> totals) {
-    BatchTotals own;
+INLINE void batch_rows(const Matrix& m, const BatchStep& step, Quad* slice_sums) {
     int shift = __ffs(step.quads) - 1;
     i64 linked_slices = (step.linked_rows - m.hubs + WARP - 1) / WARP;
     FOR_EACH_WARP(task, 0, m.hub_slices + (linked_slices << shift)) {
         bool hub = task < m.hub_slices;
         i64 slice = hub ? 0 : (task - m.hub_slices) >> shift;
         int part = hub ? -1 : (task - m.hub_slices) & (step.quads - 1);
+        i64 row = hub ? m.rows : m.hubs + slice * WARP + step.list(part);
+        if (row < m.rows) step.expect(m.first_slot + row);
         Quad sum = batch_sum<WEIGHTED>(m, step, hub ? task * RUN : m.first_line(slice), part,
                                        hub ? RUN : m.width(slice));
-        i64 row = hub ? m.rows : m.hubs + slice * WARP + step.list(part);
-        if (row < m.rows) step.finish(own, m.first_slot + row, sum);
+        if (row < m.rows) step.finish(m.first_slot + row, sum);
         if (hub && lane_id() < step.quads) slice_sums[task * step.quads + lane_id()] = sum;
     }
     // No rank reaches the other rows, unless they are seeds. The lanes look at one each.
@@ -185,25 +162,23 @@ INLINE void batch_rows(const Matrix& m, const BatchStep& step, Quad* slice_sums,
         u32 seeds = __ballot_sync(WHOLE_WARP, row < m.rows && step.seed_rows[m.first_slot + row]);
         for (int part = 0; seeds && part < step.quads; part++) {
             i64 slot = first + step.list(part);
-            if (seeds >> step.list(part) & 1) step.finish(own, slot, {});
+            if (seeds >> step.list(part) & 1) step.finish(slot, {});
         }
     }
-    own.publish(step.quads, totals);
 }
 
 KERNEL __launch_bounds__(THREADS, BATCH_BLOCKS)
-unweighted_batch_rows(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> totals) {
-    batch_rows<false>(m, step, (Quad*)slice_sums.data, totals);
+unweighted_batch_rows(Matrix m, BatchStep step, Span<double> slice_sums) {
+    batch_rows<false>(m, step, (Quad*)slice_sums.data);
 }
 
 KERNEL __launch_bounds__(THREADS, BATCH_BLOCKS)
-weighted_batch_rows(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> totals) {
-    batch_rows<true>(m, step, (Quad*)slice_sums.data, totals);
+weighted_batch_rows(Matrix m, BatchStep step, Span<double> slice_sums) {
+    batch_rows<true>(m, step, (Quad*)slice_sums.data);
 }
 
 // A thread for each hub and quad.
-KERNEL batch_hubs(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> totals) {
-    BatchTotals own;
+KERNEL batch_hubs(Matrix m, BatchStep step, Span<double> slice_sums) {
     if (i64 hub = thread_number() / step.quads; hub < m.hubs) {
         PairwiseSum slices[QUAD];
         for (i64 slice = m.first_band(hub); slice < m.first_band(hub + 1); slice++) {
@@ -214,9 +189,43 @@ KERNEL batch_hubs(Matrix m, BatchStep step, Span<double> slice_sums, Span<u64> t
         Quad sum;
 #pragma unroll
         for (int i = 0; i < QUAD; i++) sum.of[i] = slices[i].total();
-        step.finish(own, m.first_slot + hub, sum);
+        step.finish(m.first_slot + hub, sum);
     }
-    own.publish(step.quads, totals);
+}
+
+// Of the rank that each query's rows pass on: its size, and the size of its negative part. Kept
+// during the sweep, these sums would take half of its registers.
+KERNEL batch_totals(Matrix m, BatchStep step, Span<u64> totals) {
+    __shared__ u64 by_warp[THREADS / WARP][WARP * 4];
+    ExactSum sums[QUAD][2];
+    int shift = __ffs(step.quads) - 1;
+    Stretch cells(m.rows << shift);
+    FOR_EACH(cell, cells) {
+        u64 briefs = read_once((const u64*)step.next + (m.first_slot << shift) + cell);
+        double weight = step.out[m.first_slot + (cell >> shift)];
+        if (!briefs) continue;
+#pragma unroll
+        for (int i = 0; i < QUAD; i++) {
+            double passed = widened(briefs, i) * weight;
+            ExactSum term;
+            term.add(fabs(passed));
+            sums[i][0].high += term.high, sums[i][0].low += term.low;
+            if (passed < 0) sums[i][1].high += term.high, sums[i][1].low += term.low;
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < QUAD * 4; i++) {
+        u64 sum = i % 2 ? sums[i / 4][i / 2 % 2].low : sums[i / 4][i / 2 % 2].high;
+        for (int gap = step.quads; gap < WARP; gap *= 2) {
+            sum += __shfl_xor_sync(WHOLE_WARP, sum, gap);
+        }
+        if (lane_id() < step.quads) by_warp[warp_id()][lane_id() * QUAD * 4 + i] = sum;
+    }
+    __syncthreads();
+    if (threadIdx.x >= totals.size) return;
+    u64 sum = 0;
+    for (auto& warp : by_warp) sum += warp[threadIdx.x];
+    atomicAdd(&totals[threadIdx.x], sum);
 }
 
 // A lone query's contribution, as `sum_in_order` reads it.

@@ -26,6 +26,7 @@ LINKS_PER_HUB_TERM = 16384  # a row summed term by term should end well before t
 SLICES_PER_WARP = 4  # narrow slices are too little work for a warp each
 SHORTEST_HALVED = 8  # of the rows that are summed in two halves, if the vector is large
 THIN = 4  # lines, up to which a sweep takes several slices at once
+TOTALLING_BLOCKS = 8  # a processor, in a batch's sums across rows
 WAVES = 4  # of blocks beside a halo exchange, which keeps some processors from starting theirs
 
 
@@ -109,10 +110,12 @@ class CudaMatrix(Matrix):
             return self._reports.sent()
         step = record(*vectors, state.teleports, state.factors, width // QUAD, self._linked)
         totals = cupy.zeros(TOTALS * width, np.uint64)
-        arguments = self._matrix, step, cupy.empty(self._hub_slices * width), totals
+        arguments = self._matrix, step, cupy.empty(self._hub_slices * width)
         warps = self._hub_slices + width // QUAD * (self._wide + self._narrow)
         launch("pagerank", f"{self._kind}_batch_rows", loop_blocks(WARP * warps), *arguments)
         launch("pagerank", "batch_hubs", blocks_for(self._hubs * width // QUAD), *arguments)
+        blocks = loop_blocks(len(self._rows.order) * width // QUAD, TOTALLING_BLOCKS)
+        launch("pagerank", "batch_totals", blocks, self._matrix, step, totals)
         return lambda: list(totals.get().tolist())
 
     def _halved_for(self, vector: Array) -> int:
