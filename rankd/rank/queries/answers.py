@@ -1,8 +1,11 @@
 """Takes each query through pushes, then sweeps, then the general solver, until it is answered."""
 
+from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -20,11 +23,14 @@ from rankd.rank.settings import Progress, Settings, quiet
 from rankd.rank.transition import TransitionMatrix
 
 NARROWEST_ON_CPU = 8  # a batch of fewer queries takes longer than they do in turn
-IN_FLIGHT = 2  # batches on a lone GPU, which sweeps one while the host attends to the other
-GROUP = 8 * BATCH  # queries pushed before any is swept, as each then holds its start
+IN_FLIGHT = 4  # batches on a lone GPU, which sweeps one while the host attends to the others
+PUSHED = 2 * BATCH  # queries at a time, as each then holds its start until it is swept
+GROUP = 32 * BATCH  # queries after which others get a turn at the matrix
 
 Pushed: TypeAlias = Answer | Start | None
-Unfinished: TypeAlias = dict[int, tuple[Query, Start | None]]  # by place
+Pending: TypeAlias = tuple[Query, Start | None]
+Unfinished: TypeAlias = Iterable[tuple[int, Pending]]  # each with its place
+Batch: TypeAlias = dict[int, Pending]
 
 _out_links: WeakKeyDictionary[TransitionMatrix, OutLinks | None] = WeakKeyDictionary()
 
@@ -71,19 +77,26 @@ def solve(
     finish: Callable[[Unfinished], dict[int, Answer]],
     share: Callable[[list[Pushed]], list[Pushed]] = lambda results: results,
 ) -> list[Answer]:
-    """Pushes side by side, and has `finish` answer what is left. `share` tells the other shards."""
-    answers: list[Answer] = []
-    for first in range(0, len(queries), GROUP):
-        group = queries[first : first + GROUP]
-        results = share(threads.run(lambda query: pushed(links, query), group))
-        left = {
-            place: (group[place], result)
-            for place, result in enumerate(results)
-            if not isinstance(result, Answer)
-        }
-        swept = finish(left) if left else {}
-        answers += (r if isinstance(r, Answer) else swept[p] for p, r in enumerate(results))
-    return answers
+    """Pushes side by side, and has `finish` answer what is left. `share` tells the other shards.
+
+    Queries are pushed only as `finish` asks for more, so a GPU can be sweeping the earlier ones.
+    """
+    answers: dict[int, Answer] = {}
+
+    def unfinished(places: range) -> Iterator[tuple[int, Pending]]:
+        for first in places[::PUSHED]:
+            some = queries[first : first + PUSHED]
+            for place, result in enumerate(share(threads.run(partial(pushed, links), some)), first):
+                if isinstance(result, Answer):
+                    answers[place] = result
+                else:
+                    yield place, (queries[place], result)
+
+    places = range(len(queries))
+    for first in places[::GROUP]:
+        if head := next(left := unfinished(places[first : first + GROUP]), None):
+            answers.update(finish(chain([head], left)))
+    return [answers[place] for place in places]
 
 
 def pushed(links: OutLinks | None, query: Query) -> Pushed:
@@ -108,23 +121,18 @@ def finish(
     `progress` is called after each query's every step, in the same order on all shards. It may add
     the places of queries to `dropped`. Those then stop, and may have no answer.
     """
-    answers: dict[int, Answer] = {}
+    queries: dict[int, Query] = {}
+
+    def to_sweep() -> Iterator[tuple[int, Pending]]:
+        for place, (query, start) in left:
+            queries[place] = query
+            if query.pushes:
+                yield place, (query, start)
+
     with matrix.layout.backend.active():
         matrix = matrix.unfolded()
-        batches = list(_batches(matrix, [place for place in left if left[place][0].pushes]))
-
-        def sweep(batch: list[int]) -> dict[int, Answer]:
-            with matrix.layout.backend.active():
-                return sweeps.sweep(matrix, {p: left[p] for p in batch}, progress, dropped)
-
-        layout = matrix.layout
-        overlap = layout.queues_steps and layout.cluster.shards == 1 and progress is quiet
-        # Lone queries share the matrix's mailboxes, so two must not run at once.
-        overlap = overlap and len(batches) > 1 and len(batches[0]) > 1
-        with ThreadPoolExecutor(IN_FLIGHT) as pool:
-            for found in (pool.map if overlap else map)(sweep, batches):
-                answers |= found
-        for place, (query, _) in left.items():
+        answers = _swept(matrix, _batches(matrix, to_sweep()), progress, dropped)
+        for place, query in queries.items():
 
             def watch(step: int, bound: float, place: int = place) -> None:
                 progress(step, bound)
@@ -139,14 +147,36 @@ def finish(
     return answers
 
 
-def _batches(matrix: TransitionMatrix, places: list[int]) -> Iterator[list[int]]:
-    layout = matrix.layout
+def _batches(matrix: TransitionMatrix, left: Iterator[tuple[int, Pending]]) -> Iterator[Batch]:
+    layout, head = matrix.layout, list(islice(left, 2))
     narrowest = 1 if layout.queues_steps else NARROWEST_ON_CPU
-    fitting = query_width(layout.cluster, layout.backend, layout.size) if places[1:] else 1
-    widest = 1 << fitting.bit_length() - 1
-    for first in range(0, len(places), widest):
-        batch = places[first : first + widest]
-        yield from [batch] if len(batch) >= narrowest else ([place] for place in batch)
+    fitting = query_width(layout.cluster, layout.backend, layout.size) if head[1:] else 1
+    left = chain(head, left)
+    while batch := list(islice(left, 1 << fitting.bit_length() - 1)):
+        yield from [dict(batch)] if len(batch) >= narrowest else (dict([one]) for one in batch)
+
+
+def _swept(
+    matrix: TransitionMatrix, batches: Iterator[Batch], progress: Progress, dropped: Container[int]
+) -> dict[int, Answer]:
+    def sweep(batch: Batch) -> dict[int, Answer]:
+        with layout.backend.active():
+            return sweeps.sweep(matrix, batch, progress, dropped)
+
+    layout, answers = matrix.layout, dict[int, Answer]()
+    overlap = layout.queues_steps and layout.cluster.shards == 1 and progress is quiet
+    flying: deque[Future[dict[int, Answer]]] = deque()
+    with ThreadPoolExecutor(IN_FLIGHT) as pool:
+        for batch in batches:
+            if not overlap or len(batch) == 1:  # lone queries share the matrix's mailboxes
+                answers |= sweep(batch)
+                continue
+            flying.append(pool.submit(sweep, batch))
+            if len(flying) > IN_FLIGHT:
+                answers |= flying.popleft().result()
+        for future in flying:
+            answers |= future.result()
+    return answers
 
 
 def _solved(matrix: TransitionMatrix, query: Query, progress: Progress) -> Answer:

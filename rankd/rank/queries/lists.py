@@ -31,8 +31,10 @@ def best(
         yield numbers, bits.view(np.float64)
 
 
-def own_rows(layout: RowLayout, numbers: Array) -> tuple[Array, Array]:
+def own_rows(layout: RowLayout, numbers: Array) -> tuple[Array | slice, Array]:
     """Which of these particles are this shard's, and their rows."""
+    if layout.cluster.shards == 1:
+        return slice(None), numbers
     own = (numbers >= layout.owned.start) & (numbers < layout.owned.stop)
     return own, numbers[own] - np.uint32(layout.owned.start)
 

@@ -80,12 +80,7 @@ def push(links: OutLinks, query: Query) -> Answer | Start | None:
         best = _best(numbers, ranks, scale, min(query.top, count), query.among)
         result = Answer(*best, rounds, bound, query.method)
     elif bound < 1:
-        total, residuals = _total(ranks), work.residuals[:count]
-        size, net = int(np.abs(residuals).sum()), int(residuals.sum())
-        parts = residuals * (unit / total), work.sent[:count] / total
-        result = Start(
-            numbers.copy(), *parts, net * unit / total * (2 * net > size), rounding / total
-        )
+        result = Start(*_start(numbers, work.residuals, work.sent, ranks, unit, rounding))
     links.idle.append(work)
     return result
 
@@ -347,6 +342,17 @@ def _total(terms: Array) -> float:
     for term in terms:
         total = _added(total, term)
     return total[0] + total[1]
+
+
+@kernel
+def _start(
+    numbers: Array, residuals: Array, sent: Array, ranks: Array, unit: float, rounding: float
+) -> tuple[Array, Array, Array, float, float]:
+    """A `Start`'s fields. In NumPy, threads would spend longer in handing each other the GIL."""
+    count, total = len(numbers), _total(ranks)
+    size, net = _measure(residuals, count)
+    parts = residuals[:count] * (unit / total), sent[:count] / total
+    return numbers.copy(), *parts, net * unit / total * (2 * net > size), rounding / total
 
 
 @kernel(brief=True)

@@ -103,7 +103,7 @@ class Worker:
 
     def near(
         self,
-        left: answers.Unfinished,
+        left: dict[int, answers.Pending],
         gone: Callable[[], list[int]] = lambda: [],
         give_way: Callable[[], None] | None = None,
     ) -> dict[int, Answer]:
@@ -111,7 +111,7 @@ class Worker:
         dropped: set[int] = set()
         matrix, progress = self._matrix, self._between_steps(gone, give_way or self.follow, dropped)
         assert matrix is not None
-        return answers.finish(matrix, left, progress, dropped)
+        return answers.finish(matrix, left.items(), progress, dropped)
 
     def free_memory(self) -> None:
         memory.give_back()

@@ -164,9 +164,9 @@ def test_a_dropped_query_stops_and_leaves_the_others_alone(backend):
     engine, dropped = graphs.pagerank_engine(backend, 0, *sites(500)), set()
     queries = answers.queries_of([([seed], [1]) for seed in range(8)], engine.particles)
     left, matrix = {p: (query, None) for p, query in enumerate(queries)}, engine.transition_matrix()
-    whole = answers.finish(matrix, left)
+    whole = answers.finish(matrix, left.items())
     rest = answers.finish(
-        matrix, left, lambda step, _: dropped.update([1, 3] * (step == 2)), dropped
+        matrix, left.items(), lambda step, _: dropped.update([1, 3] * (step == 2)), dropped
     )
     assert {place: bits(found) for place, found in rest.items()} == {
         place: bits(whole[place]) for place in (0, 2, 4, 5, 6, 7)
