@@ -84,6 +84,7 @@ class Engine:
             self._stakes = self.backend.xp.zeros(0, np.uint64)
         self._memory = MemoryCheck(self.backend, self.cluster, algorithm)
         self._degrees: Array | None = None
+        self._richest = 0  # no stake is above it
         self._solver: Cyberrank | TransitionMatrix | None = None  # kept until anything changes
         self._seconds: dict[str, float] = defaultdict(float)  # since the last window
 
@@ -97,7 +98,7 @@ class Engine:
         return len(self._stakes)
 
     def copy(self) -> "Engine":
-        """Shares this engine's arrays. Changes to the links of either leave the other alone."""
+        """Shares this engine's arrays. Changes to either leave the other alone."""
         twin = copy.copy(self)
         twin._graph, twin._seconds = self._graph.copy(), self._seconds.copy()
         return twin
@@ -109,8 +110,8 @@ class Engine:
                 f"the particle count must be from 0 to {MAX_PARTICLES}, not {particles}"
             )
         if particles > self.particles:
-            with self._change(wait=False):
-                self._graph.grow(int(particles))
+            self._solver = None
+            self._graph.grow(int(particles))
 
     def add_links(
         self, sources: Any, targets: Any, neurons: Any = None, weights: Any = None
@@ -144,6 +145,7 @@ class Engine:
         self._require(Algorithm.CYBERRANK, "stakes")
         stakes = checks.amounts(stakes, "stakes")
         with self._change():
+            self._richest = max(self._richest, int(stakes.max()) if len(stakes) else 0)
             if neurons is None:
                 self._stakes = self.backend.xp.array(self.backend.upload(stakes))
             else:
@@ -161,7 +163,7 @@ class Engine:
 
     def load(self, reader: Reader) -> GraphInfo:
         """Adds all that a reader gives, or nothing. Stakes and degrees are the leader's."""
-        with self._transaction() as draft:
+        with self.backend.active(), self._transaction() as draft:
             draft.grow(max(self.cluster.allgather(reader.stated_particles)))
             self._memory.check(reader.stated_links, draft.particles, reader.stated_weights)
             graph = draft._add_all(reader)
@@ -272,7 +274,9 @@ class Engine:
                 self._graph.settle()
             with self._phase("weights"):
                 if self._graph.by_neuron:
-                    self._solver = Cyberrank(self._graph, self._stakes, self._degrees)
+                    self._solver = Cyberrank(
+                        self._graph, self._stakes, self._degrees, self._richest
+                    )
                 else:
                     self._solver = TransitionMatrix(self._graph, may_fold)
         return self._solver
@@ -322,9 +326,8 @@ class Engine:
         ascending = np.sort(download(neurons))
         if len(repeats := ascending[1:][ascending[1:] == ascending[:-1]]):
             raise InputError(f"neuron {repeats[0]} is given two stakes")
-        held, xp = self._stakes, self.backend.xp
-        if count > len(held):
-            held = xp.concatenate([held, xp.zeros(count - len(held), np.uint64)])
+        held = self.backend.xp.zeros(max(count, self.neurons), np.uint64)
+        held[: self.neurons] = self._stakes
         held[self.backend.upload(neurons)] = self.backend.upload(stakes)
         self._stakes = held
 
@@ -336,11 +339,10 @@ class Engine:
     def _transaction(self) -> Iterator["Engine"]:
         """A draft that shares this engine's arrays, and takes its place if the block succeeds."""
         self._solver = None
-        with self.backend.active():
-            if self._graph.due:  # now, or this engine would keep what the merge frees
-                self.snapshot()
-            draft = self.copy()
-            yield draft
+        if self._graph.due:  # now, or this engine would keep what the merge frees
+            self.snapshot()
+        draft = self.copy()
+        yield draft
         vars(self).update(vars(draft))
 
     @contextmanager

@@ -64,8 +64,10 @@ class Window:
 
     @cached_property
     def _tree(self) -> Tree:
+        if self._hashed:
+            return self._hashed
         with self._backend.active():
-            return self._hashed or Tree(self._backend, self._cluster, self._values, self._owned)
+            return Tree(self._backend, self._cluster, self._values, self._owned)
 
     @property
     def backend(self) -> str:

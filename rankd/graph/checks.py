@@ -75,7 +75,9 @@ def _whole(values: Any, what: str, limit: int) -> tuple[Array, int]:
 def _extreme(choose: Callable[[Iterable[int]], int], array: Array) -> int:
     """The `min` or `max`."""
     of = methodcaller(choose.__name__)
-    return choose(map(int, threads.run(lambda piece: of(array[piece]), _pieces(array))))
+    if len(pieces := _pieces(array)) == 1:
+        return int(of(array))
+    return choose(map(int, threads.run(lambda piece: of(array[piece]), pieces)))
 
 
 def _converted(array: Array, dtype: type[np.generic]) -> Array:

@@ -8,6 +8,7 @@ a level, and the shards finish that together on the host.
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from hashlib import sha256
 from itertools import accumulate, count, pairwise
 from typing import Generic, NamedTuple, TypeVar
 
@@ -82,19 +83,19 @@ def _on_host(backend: Backend, scraps: list[Scrap[Array]]) -> list[Scrap[bytes]]
 
 def _finish(kind: str, size: int, scraps: list[Scrap[bytes]]) -> bytes:
     """Only whole blocks are missing from a level's scraps, so what there is joins into blocks."""
-    length, made = size, list[tuple[int, bytes]]()
-    for level in count():
+    length, level, made = size, 0, list[tuple[int, bytes]]()
+    while True:
         pieces = sorted(made + [(s.start, s.data) for s in scraps if s.level == level])
-        data = b"".join(piece for _, piece in pieces)
+        data = b"".join([piece for _, piece in pieces])
         if length <= BLOCK:
-            break
+            return tagged(kind, struct.pack("<Q", size), data)
         blocks = sorted({n for at, piece in pieces for n in _blocks_touched(at, len(piece))})
+        prefix, cuts = tag(f"level {level}"), range(0, len(data), BLOCK)
         made = [
-            (32 * block, tagged(f"level {level}", data[i * BLOCK : (i + 1) * BLOCK]))
-            for i, block in enumerate(blocks)
+            (32 * block, sha256(prefix + data[at : at + BLOCK]).digest())
+            for block, at in zip(blocks, cuts, strict=True)
         ]
-        length = 32 * -(-length // BLOCK)
-    return tagged(kind, struct.pack("<Q", size), data)
+        length, level = 32 * -(-length // BLOCK), level + 1
 
 
 def _blocks_touched(start: int, size: int) -> range:

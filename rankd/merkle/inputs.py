@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rankd.backend.interface import Backend
 from rankd.base.arrays import Array, download
 from rankd.cluster.collectives import Cluster
 from rankd.graph import checks
@@ -27,15 +28,13 @@ def hashes(
 ) -> tuple[bytes, bytes, bytes]:
     """Of the links, the stakes and the seeds. `stakes` come with any degrees."""
     backend = csr.backend
-    order = places = None
-    if neurons.numbers is not None:
-        order, places = backend.upload(neurons.numbers.reshape(-1)).reshape(2, -1)
+    places = None if neurons.places is None else backend.upload(neurons.places)
     columns = dict.fromkeys(LINK_COLUMNS + STAKE_COLUMNS + SEED_COLUMNS, NOTHING)
     columns |= _link_columns(cluster, csr, places)
     if cluster.leads:
         for kind, column in zip(STAKE_COLUMNS, stakes, strict=True):
             if column is not None:
-                columns[kind] = column if order is None else backend.take(column, order)
+                columns[kind] = column if places is None else _placed(backend, column, places)
         if seeds is not None:
             columns |= zip(SEED_COLUMNS, map(backend.upload, _sorted_seeds(*seeds)), strict=True)
     hashed = column_hashes(backend, cluster, columns).__getitem__
@@ -62,9 +61,14 @@ def _link_columns(cluster: Cluster, csr: Csr, places: Array | None) -> dict[str,
 
 def _renumbered(csr: Csr, places: Array) -> Array:
     """Each link's neuron, by its place. Links with the same ends are sorted again."""
-    backend, neurons = csr.backend, csr.backend.xp.empty_like(csr.tags)
+    backend, neurons = csr.backend, csr.backend.xp.empty(csr.links, np.uint32)
     backend.sort_ties(csr.links, csr.offsets, csr.sources, backend.take(places, csr.tags), neurons)
     return neurons
+
+
+def _placed(backend: Backend, amounts: Array, places: Array) -> Array:
+    backend.scatter_add(placed := backend.zeros(len(places), np.uint64), places, amounts)
+    return placed
 
 
 def _sorted_seeds(numbers: Any, weights: Any) -> tuple[Array, Array]:

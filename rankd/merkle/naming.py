@@ -31,8 +31,7 @@ class NeuronOrder:
 
     count: int
     root: bytes  # of the tree over their names, in that order
-    # Two rows: the engine's numbers in that order, and each one's place in it. None if the same.
-    numbers: Array | None
+    places: Array | None  # in that order, by the engine's numbers. None if they are the same
 
     @classmethod
     def of(cls, labels: Labels | None, count: int) -> Self:
@@ -40,7 +39,7 @@ class NeuronOrder:
             return cls(count, decimal_root(count), None)
         order = _by_name(labels, count)
         tree = NamesTree(lambda i, j: packed_text(labels.take(order[i:j]))).over(count)
-        return cls(count, tree.root, _with_places(order))
+        return cls(count, tree.root, _places(order))
 
 
 class NeuronRoll:
@@ -53,6 +52,7 @@ class NeuronRoll:
         """Without `names`, neurons are named by their numbers."""
         self._backend, self._names = backend, names
         self._latest = NeuronOrder.of(None, 0)
+        self._numbers = np.empty(0, np.uint32)  # in order
         self._leaves: Array = np.empty((0, 8), np.uint32)  # by number
 
     def order(self, count: int) -> NeuronOrder:
@@ -68,18 +68,18 @@ class NeuronRoll:
             new = name_leaves(*self._names.packed(known, count))
             leaves = backend.xp.concatenate([backend.upload(self._leaves), backend.upload(new)])
             root = _root(backend, leaves, backend.upload(order))
-        self._leaves, self._latest = leaves, NeuronOrder(count, root, _with_places(order))
+        self._latest, self._numbers = NeuronOrder(count, root, _places(order)), order
+        self._leaves = leaves
         return self._latest
 
     def _extended(self, names: Names, count: int) -> Array:
         """The latest order, with each newcomer put in its place."""
-        known, numbers, decode = self._latest.count, self._latest.numbers, names.column.decode_one
+        old, decode = self._numbers, names.column.decode_one
 
         def key(number: int) -> tuple[int, bytes]:
             return len(name := decode(number)), name
 
-        old = np.arange(known, dtype=np.uint32) if numbers is None else numbers[0]
-        new = sorted(range(known, count), key=key)
+        new = sorted(range(len(old), count), key=key)
         return np.insert(old, [bisect(old.data, key(n), key=key) for n in new], new)
 
 
@@ -92,13 +92,12 @@ def _by_name(labels: Labels, count: int) -> Array:
     return numbers_from_arrow(order, np.uint32)
 
 
-def _with_places(order: Array) -> Array | None:
-    """As `NeuronOrder.numbers`."""
+def _places(order: Array) -> Array | None:
     if (order[:-1] < order[1:]).all():
         return None
-    both = np.stack([order, order])
-    both[1].put(order, np.arange(len(order), dtype=np.uint32))
-    return both
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order), dtype=np.uint32)
+    return places
 
 
 def _root(backend: Backend, leaves: Array, order: Array) -> bytes:

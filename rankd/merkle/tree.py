@@ -27,9 +27,10 @@ class Tree:
     def __init__(self, backend: Backend, cluster: Cluster, values: Array, owned: range) -> None:
         self._backend, self._cluster, self._values, self._owned = backend, cluster, values, owned
         self.groups = range(-(-owned.start >> GROUP_HEIGHT), owned.stop >> GROUP_HEIGHT)
+        hashes = self._hash_groups()
         peaks = subtrees(owned.start, owned.stop)
-        low = self._rehashing(peaks)  # first, so that the host hashes these beside a GPU
-        self._hash_levels()
+        low = self._rehashing(peaks)  # here, so that the host hashes these beside a GPU
+        self._hash_levels(hashes)
         self._shared = self._ask_shards(low(), peaks)
         self._leaves = max((node.stop for node in self._shared), default=0)
 
@@ -51,13 +52,17 @@ class Tree:
         known = self._shared | self._ask_shards(self._rehashing(own)(), own)
         return tuple(Step(left, fold([_hash(n, known) for n in nodes])) for left, nodes in route)
 
-    def _hash_levels(self) -> None:
+    def _hash_groups(self) -> Array:
+        """With room for the levels above."""
         groups, skipped = self.groups, -self._owned.start % GROUP
         hashes = self._backend.xp.empty((2 * len(groups), 8), np.uint32)
         leaves = self._values[skipped : skipped + (len(groups) << GROUP_HEIGHT)]
         self._backend.hash_groups(leaves, hashes[: len(groups)])
-        self._backend.hash_levels(hashes, groups)
-        placed = list(level_rows(groups))
+        return hashes
+
+    def _hash_levels(self, hashes: Array) -> None:
+        self._backend.hash_levels(hashes, self.groups)
+        placed = list(level_rows(self.groups))
         # By height above the groups: the row that the level's node 0 would have.
         self._origins = [rows.start - level.start for level, rows in placed]
         used = placed[-1][1].stop if placed else 0

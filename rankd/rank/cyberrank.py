@@ -9,6 +9,7 @@ from rankd.backend.interface import Totals
 from rankd.base.arrays import Array, download
 from rankd.base.errors import ConvergenceError, InputError
 from rankd.base.spelling import spell
+from rankd.graph.checks import MAX_U64
 from rankd.graph.resident import ShardedGraph
 from rankd.rank.layout import RowLayout
 from rankd.rank.settings import FAR, Progress, Settings, Solution, quiet
@@ -22,17 +23,22 @@ FEW_LINKS = 1 << 22  # a step over these takes a GPU no longer than a wait for t
 class Cyberrank:
     """A graph made ready for cyberrank: its links weighted by stake, for any number of solves."""
 
-    def __init__(self, graph: ShardedGraph, stakes: Array, degrees: Array | None) -> None:
+    def __init__(
+        self, graph: ShardedGraph, stakes: Array, degrees: Array | None, richest: int = MAX_U64
+    ) -> None:
+        """No stake is above `richest`."""
         self._graph, self._backend = graph, graph.backend
         counted = self._count_links(len(stakes))
-        self.shares, spent = self._shares(stakes, counted if degrees is None else degrees, counted)
+        self.shares = self._shares(stakes, counted if degrees is None else degrees)
+        safe = degrees is None and richest * len(stakes) <= MAX_U64  # links share out the stakes
+        safe = safe or (self.shares.astype(np.float64) * counted).sum() < 2.0**63
         self.layout = RowLayout(graph, drop_empty_rows=True, many_steps=False)
         own = self.layout.without_in_links, graph.csr.links
         counts = zip(*graph.cluster.allgather_integers(own), strict=True)
         self._without_in_links, links = map(sum, counts)
         self._cheap = links <= FEW_LINKS
         columns = self.layout.halo.columns()
-        if np.frombuffer(spent())[0] >= 2.0**63:
+        if not safe:
             self._refuse_overflow(columns, self.shares)
         weights = self._weights(columns, self.shares)
         self._spmv = Spmv(self.layout, columns)
@@ -59,7 +65,7 @@ class Cyberrank:
         base = (1 - d) / n
         corrected = d * (base * (self._without_in_links / n)) + base
         both = self._backend.assign(self._backend.xp.empty(2 * (spmv.spare + 1)), base)
-        vectors = tuple(both.reshape(2, -1))
+        vectors = both[: spmv.spare + 1], both[spmv.spare + 1 :]
 
         def start(step: int) -> Totals:
             rank, new = vectors[step % 2], vectors[1 - step % 2]
@@ -109,15 +115,13 @@ class Cyberrank:
         backend.scatter_add(counts, csr.tags)
         return cluster.allreduce_on_device(backend, counts)
 
-    def _shares(
-        self, stakes: Array, degrees: Array, links: Array
-    ) -> tuple[Array, Callable[[], bytes]]:
-        """Each neuron's share for a link, and as an f64 roughly what all links get together."""
+    def _shares(self, stakes: Array, degrees: Array) -> Array:
+        """Each neuron's share for a link."""
         if len(degrees) != len(stakes):
             raise InputError(f"there are {len(stakes)} stakes but {len(degrees)} degrees")
-        shares, spent = self._backend.xp.empty_like(stakes), self._backend.xp.empty(len(stakes))
-        self._backend.share_stakes(len(stakes), stakes, degrees, links, shares, spent)
-        return shares, self._backend.download_later(spent.sum(keepdims=True))
+        shares = self._backend.xp.empty(len(stakes), np.uint64)
+        self._backend.share_stakes(len(stakes), stakes, degrees, shares)
+        return shares
 
     def _out(self, columns: Array, shares: Array) -> Array:
         """The shares on each particle's out-links, by slot."""

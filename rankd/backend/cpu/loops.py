@@ -166,13 +166,10 @@ def fold_columns(start: int, stop: int, columns: U32, live: int, degrees: U64, c
 
 
 @kernel
-def share_stakes(
-    start: int, stop: int, stakes: U64, degrees: U64, links: U64, shares: U64, spent: F64
-) -> None:
-    """Each neuron's share for a link, and roughly what all its links get."""
+def share_stakes(start: int, stop: int, stakes: U64, degrees: U64, shares: U64) -> None:
+    """Each neuron's share for a link."""
     for k in range(u64(start), u64(stop)):
         shares[k] = stakes[k] // degrees[k] if degrees[k] else u64(0)
-        spent[k] = np.float64(shares[k]) * np.float64(links[k])
 
 
 @kernel

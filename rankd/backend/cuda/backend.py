@@ -183,8 +183,8 @@ class CudaBackend(Backend):
     def sorted_few(self, pairs: Array, tags: Array | None) -> tuple[Array, Array | None] | None:
         if len(pairs) > FEW_LINKS:
             return None
-        results = cupy.empty_like(pairs), None if tags is None else cupy.empty_like(tags)
-        launch("loops", "sort_few", blocks_for(len(pairs), 32), pairs, tags, *results)
+        results = _like(pairs), None if tags is None else _like(tags)
+        launch("loops", "sort_few", blocks_for(len(pairs), 32), pairs, tags, *results, threads=1024)
         return results
 
     def counting_sort(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
@@ -192,7 +192,7 @@ class CudaBackend(Backend):
         sizes = cupy.zeros(count * blocks, np.uint32)
         launch("loops", "count_kinds", blocks, len(kinds), kinds, sizes)
         totals, on_host = cupy.empty(count, np.uint32), empty_pinned(count, np.int64)
-        order, inverse = cupy.empty_like(kinds), cupy.empty_like(kinds)
+        order, inverse = _like(kinds), _like(kinds)
         arguments = sizes, blocks, totals, pinned(on_host)
         launch("loops", "total_kinds", blocks_for(32 * count), *arguments)
         totalled = cupy.cuda.get_current_stream().record()
@@ -263,6 +263,11 @@ def current_device() -> int:
         return int(cupy.cuda.runtime.getDevice())
     except cupy.cuda.runtime.CUDARuntimeError:  # opening the back end explains it
         return 0
+
+
+def _like(column: Array) -> Array:
+    """`cupy.empty_like` takes three times as long."""
+    return cupy.empty(len(column), column.dtype)
 
 
 def _with_tables(kernel: str, count: int, *arguments: Any) -> None:

@@ -43,11 +43,15 @@ KERNEL sort_few(Span<u64> pairs, Words tags, Span<u64> sorted_pairs, Words sorte
     __shared__ u32 places[WARP];
     if (warp_id() == 0) places[lane_id()] = 0;
     __syncthreads();
-    u32 count = pairs.size, k = min(blockIdx.x * WARP + lane_id(), count - 1), below = 0;
+    u32 count = pairs.size, k = min(blockIdx.x * WARP + lane_id(), count - 1), below = 0, same = 0;
+    u32 share = count / (blockDim.x / WARP) + 1, start = warp_id() * share;
+    u32 stop = min(start + share, count);
     u64 pair = pairs[k], tag = tags[k];
-#pragma unroll 8
-    for (u32 other = warp_id(); other < count; other += THREADS / WARP) {
-        below += pairs[other] < pair;
+#pragma unroll 16
+    for (u32 other = start; other < stop; other++) {  // with no branch, so that reads overlap
+        below += pairs[other] < pair, same += pairs[other] == pair;
+    }
+    for (u32 other = start; same > (start <= k && k < stop) && other < stop; other++) {
         if (pairs[other] == pair) below += tags[other] < tag || (tags[other] == tag && other < k);
     }
     atomicAdd(&places[lane_id()], below);
@@ -89,14 +93,26 @@ KERNEL unfold_tags(i64 count, Span<u64> pairs, Span<u32> tags, i64 bits, i64 tag
     }
 }
 
+// As `lower_bound` of all items, by a whole warp, which then waits for a fifth as many reads.
+template <class T>
+INLINE i64 warp_lower_bound(Span<T> ascending, T bar) {
+    i64 low = 0;
+    for (i64 size = ascending.size; size;) {
+        i64 stride = size / WARP + 1, last = low + (lane_id() + 1) * stride - 1;
+        bool below = last < ascending.size && ascending[last] < bar;
+        low += stride * __popc(__ballot_sync(WHOLE_WARP, below));
+        size = stride - 1;
+    }
+    return low;
+}
+
 // Counts the items below a bar from `least` to `most`, after one wide search for each of those.
 template <class T>
 struct CountBelow {
     const T* ascending;
     i64 low, high;
     INLINE CountBelow(Span<T> items, T least, T most) : ascending(items.data) {
-        low = lower_bound(ascending, 0, items.size, least);
-        high = lower_bound(ascending, low, items.size, most);
+        low = warp_lower_bound(items, least), high = warp_lower_bound(items, most);
     }
     INLINE i64 operator()(T bar) const { return lower_bound(ascending, low, high, bar); }
 };
@@ -159,13 +175,9 @@ KERNEL fold_columns(i64 count, Span<u32> columns, i64 live, Span<u64> degrees, S
     }
 }
 
-KERNEL share_stakes(i64 count, Span<u64> stakes, Span<u64> degrees, Span<u64> links,
-                    Span<u64> shares, Span<double> spent) {
+KERNEL share_stakes(i64 count, Span<u64> stakes, Span<u64> degrees, Span<u64> shares) {
     Stretch items(count);
-    FOR_EACH(k, items) {
-        shares[k] = degrees[k] ? stakes[k] / degrees[k] : 0;
-        spent[k] = (double)shares[k] * (double)links[k];
-    }
+    FOR_EACH(k, items) shares[k] = degrees[k] ? stakes[k] / degrees[k] : 0;
 }
 
 KERNEL whole_ranks(i64 count, Span<double> ranks, Span<u32> slots, double scale, Span<u64> values) {
