@@ -40,8 +40,8 @@ class Cyberrank:
         columns = self.layout.halo.columns()
         if not safe:
             self._refuse_overflow(columns, self.shares)
+        self._spmv = Spmv(self.layout, columns)  # first, as it waits for a GPU's earlier work
         weights = self._weights(columns, self.shares)
-        self._spmv = Spmv(self.layout, columns)
         del columns
         self._spmv.weigh(weights)
 
