@@ -26,7 +26,7 @@ PLAN_JUMP, PLAN_SOURCES, PLAN_WORDS = 0, ROWS, ROWS + 1
 # Places in a cycle's f64 notes.
 AT_PLAIN, AT_MIXED = 0, PLAN_WORDS  # the two plans
 AT_SHARES = AT_MIXED + PLAN_WORDS  # of each row in the mixed residual
-AT_EXCESS = AT_SHARES + ROWS  # the part that `Cycle.measure` cannot see
+AT_EXCESS = AT_SHARES + ROWS  # the part that `Cycle.mix` cannot see
 AT_JUMPS = AT_EXCESS + 1  # that of the sweep of each row
 NOTE_WORDS = AT_JUMPS + SWEEPS
 

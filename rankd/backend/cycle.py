@@ -74,13 +74,15 @@ class Cycle(ABC):
         """
 
     @abstractmethod
-    def measure(self, rows: int, worth: float, scale: float) -> None:
-        """If there is a mixture, sums its excess: how far its residual's L1 size is above `worth`
-        times that of the last of the `rows`. A term is times `scale`, and FULL_SCALE at most."""
+    def mix(self, rows: int, worth: float, scale: float) -> None:
+        """Carries out the mixed plan, if there is one, on the history's first `rows` rows:
+
+        contrib = (ranks + out * the sum of each sweep times its factor, within 0 to 1) / out.
+
+        It also sums the excess: how far the mixed residual's L1 size is above `worth` times that
+        of the last row. A term is times `scale`, truncated, and FULL_SCALE at most.
+        """
 
     @abstractmethod
-    def mix(self, rows: int) -> None:
-        """contrib = (ranks + out * the sum of factors[row] * history[row], within 0 to 1) / out.
-
-        That is over the sweeps among the first `rows` rows, with the factors of the `taken_plan`.
-        """
+    def add(self, rows: int) -> None:
+        """Carries out the plain plan instead, if that is the `taken_plan`."""

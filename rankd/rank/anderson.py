@@ -158,10 +158,10 @@ class Anderson:
         self._backend.fit_mixture(1, state.notes, state.sums, *known)
         if mixed:
             for cycle in cycles:
-                cycle.measure(rows, worth, scale)
+                cycle.mix(rows, worth, scale)
             self._join(AT_MEASURED, AT_MEASURED + 1)
         for cycle in cycles:
-            cycle.mix(rows)
+            cycle.add(rows)
 
     def _join(self, start: int, stop: int) -> None:
         """Adds these of the sums up over the shards."""
@@ -202,7 +202,7 @@ class Anderson:
             ranks[:-1] = self._teleport
         self._cycles = {rows: rows.cycle(self._state) for rows in matrix.spmv.matrices}
         for cycle in self._cycles.values():
-            cycle.mix(0)
+            cycle.add(0)
 
     def _measured_step(self) -> tuple[float, float, float]:
         """Its L1 change and its rank where there are out-links, and its dangling rank."""

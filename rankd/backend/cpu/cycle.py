@@ -15,6 +15,8 @@ from numpy import uint64 as u64
 from rankd.backend.constants import (
     AT_EXCESS,
     AT_MEASURED,
+    AT_MIXED,
+    AT_PLAIN,
     AT_SHARES,
     AT_SKETCH,
     AT_TOTALS,
@@ -57,7 +59,8 @@ class CpuCycle(Cycle):
         self._live = _Tiles(self._all.bounds[_any_live(self._all.bounds, self._out)], state)
 
     def step(self) -> None:
-        state, plan = self._state, self._plan
+        state = self._state
+        plan = state.notes[taken_plan(state.notes, state.sums) :]
         jump, sources = plan.item(PLAN_JUMP), plan.item(PLAN_SOURCES)
         vectors = state.contrib, state.history[0], self._ranks
         parts = self._all.over(_step, jump - sources, *self._matrix, *vectors, *self._rows, jump)
@@ -75,28 +78,25 @@ class CpuCycle(Cycle):
             self._last_jump: float = jump
 
     def sketch(self, rows: int, first_number: int, scale: float) -> None:
-        sums = self._state.sums[AT_SKETCH:].reshape(ROWS, BUCKETS)[:rows]
-        for part in self._over_history(_sketch, rows, self._order, first_number, scale):
-            sums += part.T[:rows]
+        vectors = self._state.history[:rows], self._first, self._out, self._order
+        tiles, sums = self._live, self._state.sums[AT_SKETCH:].reshape(ROWS, BUCKETS)[:rows]
+        for part in threads.over(_sketch, tiles.spans, tiles.bounds, *vectors, first_number, scale):
+            sums += part.reshape(BUCKETS, ROWS).T[:rows]
 
-    def measure(self, rows: int, worth: float, scale: float) -> None:
-        notes = self._state.notes
-        if notes[AT_EXCESS] < NO_MIXTURE:
-            parts = self._over_history(_measure, rows, notes[AT_SHARES:], worth, scale)
+    def mix(self, rows: int, worth: float, scale: float) -> None:
+        if self._state.notes[AT_EXCESS] < NO_MIXTURE:
+            parts = self._carry_out(AT_MIXED, rows, worth, scale)
             self._state.sums[AT_MEASURED:AT_TOTALS] += np.array(parts).sum()  # which may wrap
 
-    def mix(self, rows: int) -> None:
-        state, plan = self._state, self._plan
-        vectors = state.history[1:rows], self._first, self._out, self._ranks, state.contrib
-        self._live.over(_mix, plan.item(PLAN_SOURCES), *vectors, plan[1:])
+    def add(self, rows: int) -> None:
+        if taken_plan(self._state.notes, self._state.sums) == AT_PLAIN:
+            self._carry_out(AT_PLAIN, rows, 0.0, 0.0)
 
-    @property
-    def _plan(self) -> Array:
-        return self._state.notes[taken_plan(self._state.notes, self._state.sums) :]
-
-    def _over_history(self, function: Any, rows: int, *rest: Any) -> list[Any]:
-        tiles, vectors = self._live, (self._state.history[:rows], self._first, self._out)
-        return threads.over(function, tiles.spans, tiles.bounds, *vectors, *rest)
+    def _carry_out(self, plan: int, rows: int, worth: float, scale: float) -> list[int]:
+        state, notes = self._state, self._state.notes
+        vectors = state.history[:rows], self._first, self._out, self._ranks, state.contrib
+        numbers = notes[plan:], notes[AT_SHARES:], worth, scale
+        return self._live.over(_mix, notes.item(plan + PLAN_SOURCES), *vectors, *numbers)
 
 
 class _Tiles:
@@ -114,7 +114,7 @@ class _Tiles:
 
 @kernel
 def _any_live(tiles: Array, out: Array) -> Array:
-    live = np.zeros(len(tiles), np.bool_)
+    live = np.empty(len(tiles), np.bool_)
     for tile in range(len(tiles)):
         row, end = tiles[tile, 0], tiles[tile, 1]
         while row < end and out[row] == 0:
@@ -237,9 +237,10 @@ def _sketch(
     scale: float,
 ) -> Array:
     """By bucket and then row, so that one vector addition serves four rows."""
-    sketch, last = np.zeros((BUCKETS, ROWS), np.int64), len(history) - 1
-    buckets, terms = np.empty(PIECE, np.uint32), np.empty(FOUR * PIECE, np.int64)
-    cells = sketch.ravel()
+    cells, last = np.empty(BUCKETS * ROWS, np.int64), len(history) - 1
+    buckets, terms = np.empty(np.int64(PIECE), np.int64), np.empty(np.int64(FOUR * PIECE), np.int64)
+    for k in range(len(cells)):
+        cells[k] = 0
     for tile in range(start, stop):
         for low in range(tiles[tile, 0], tiles[tile, 1], PIECE):
             size = min(tiles[tile, 1] - low, PIECE)
@@ -253,7 +254,7 @@ def _sketch(
                         terms[FOUR * i + u64(lane)] = np.int64(value * weight)
                 for i in range(size):
                     _add_four(cells, u64(buckets[i] + row), terms, FOUR * i)
-    return sketch
+    return cells
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -272,40 +273,20 @@ def _add_four(typing: Any, sums: Any, place: Any, terms: Any, k: Any) -> Any:
 
 
 @step
-def _combine(history: Array, factors: Array, first: u64, size: u64, sums: Array) -> None:
-    """Four rows at a time, as memory then serves them sooner. The last fills up, times 0."""
+def _combine(
+    history: Array, factors: Array, least: np.int64, first: u64, size: u64, sums: Array
+) -> None:
+    """From row `least` on, four at a time, which memory serves sooner. The last fills up, by 0."""
     last = len(history) - 1
     for i in range(size):
         sums[i] = 0.0
-    for row in range(0, last + 1, 4):
+    for row in range(least, last + 1, 4):
         for i in range(size):
             total = sums[i]
             for lane in range(4):
                 factor = factors[min(row + lane, last)] * (row + lane <= last)
                 total += factor * history[min(row + lane, last), first + i]
             sums[i] = total
-
-
-@kernel
-def _measure(
-    start: int,
-    stop: int,
-    tiles: Array,
-    history: Array,
-    first: u64,
-    out: Array,
-    shares: Array,
-    worth: float,
-    scale: float,
-) -> np.int64:
-    mixed, total = np.empty(TILE), np.int64(0)
-    for tile in range(start, stop):
-        low, size = tiles[tile, 0], tiles[tile, 1] - tiles[tile, 0]
-        _combine(history, shares, first + low, size, mixed)
-        for i in range(size):
-            excess = abs(mixed[i]) - worth * abs(history[-1, first + low + i])
-            total += np.int64(min(excess * (out[low + i] * scale), FULL_SCALE))
-    return total
 
 
 @kernel
@@ -316,19 +297,29 @@ def _mix(
     sources: Array,
     first_source: u64,
     multiple: float,
-    sweeps: Array,
+    history: Array,
     first: u64,
     out: Array,
     ranks: Array,
     contrib: Array,
     factors: Array,
-) -> None:
+    shares: Array,
+    worth: float,
+    scale: float,
+) -> np.int64:
+    """Gives the excess, unless `scale` is 0."""
     _write_sources(start, stop, tiles, sources, first_source, multiple, contrib)
-    added = np.empty(TILE)
+    sums, total = np.empty(TILE), np.int64(0)
     for tile in range(start, stop):
         low, size = tiles[tile, 0], tiles[tile, 1] - tiles[tile, 0]
-        _combine(sweeps, factors, first + low, size, added)
+        _combine(history, factors, np.int64(1), first + low, size, sums)
         for i in range(size):
             weight = out[low + i]
-            rank = ranks[low + i] + added[i] * weight
+            rank = ranks[low + i] + sums[i] * weight
             contrib[first + low + i] = min(rank, 1.0) / weight if rank > 0 and weight else 0.0
+        if scale:
+            _combine(history, shares, np.int64(0), first + low, size, sums)
+            for i in range(size):
+                excess = abs(sums[i]) - worth * abs(history[-1, first + low + i])
+                total += np.int64(min(excess * (out[low + i] * scale), FULL_SCALE))
+    return total

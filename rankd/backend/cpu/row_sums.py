@@ -6,6 +6,7 @@ layout makes about equally long, or four runs of one very long row.
 
 from typing import Any
 
+import numba
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
@@ -20,6 +21,8 @@ EXACT_CLASSES = u64(32)  # shorter rows are sorted by their very length
 ALONE = u64(1024)  # terms, from which a row fills all four lanes
 CACHED = 1 << 22  # bytes. Reads of a smaller vector are quicker with no prefetch
 
+pasted = numba.njit(inline="always")  # a large `step` would be compiled again with each caller
+
 
 @step
 def most_runs(starts: Array) -> int:
@@ -28,7 +31,7 @@ def most_runs(starts: Array) -> int:
     return int((TWO * longest + FOUR * TWO * ALONE) // WHOLE_RUN)
 
 
-@step
+@pasted
 def sum_rows(
     starts: Array, columns: Array, weights: Array, vector: Array, sums: Array, runs: Array
 ) -> None:
@@ -101,7 +104,7 @@ def _four(
     return a, b, c, d
 
 
-@step
+@pasted
 def _by_runs(
     starts: Array, alone: bool, columns: Array, weights: Array, vector: Array, runs: Array
 ) -> None:

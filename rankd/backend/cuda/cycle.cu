@@ -278,52 +278,42 @@ cycle_sketch(Cycle cycle, Span<u32> order, i64 rows, i64 first_number, double sc
     }
 }
 
-// Factors for the history's rows from `first` to `end`, which the whole block must ask for.
-struct Combination {
-    int first, end;
-    const double* factors;
-
-    INLINE Combination(const double* noted, int first, int end) : first(first), end(end) {
-        __shared__ double held[ROWS];
-        int i = threadIdx.x;
-        if (i < ROWS) held[i] = first <= i && i < end ? noted[i] : 0.0;
-        __syncthreads();
-        factors = held;
+// The plain plan's factors are 1, and it has no excess.
+template <bool MIXED>
+INLINE void carry_out(const Cycle& cycle, int rows, double worth, double scale) {
+    __shared__ volatile double factors[ROWS], shares[ROWS];  // or they would take every register
+    const double* plan = cycle.notes + (MIXED ? AT_MIXED : AT_PLAIN);
+    if (int i = threadIdx.x; i < ROWS) {
+        factors[i] = 0 < i && i < rows ? plan[i] : 0.0;
+        shares[i] = i < rows ? cycle.notes[AT_SHARES + i] : 0.0;
     }
-
-    INLINE double at(const Cycle& cycle, i64 row) const {
-        float values[ROWS];
-        double sum = 0;
-        cycle.read(row, first, end, values);
-#pragma unroll
-        for (int i = 0; i < ROWS; i++) sum += factors[i] * values[i];
-        return sum;
-    }
-};
-
-KERNEL __launch_bounds__(PAGERANK_THREADS, 1)
-cycle_measure(Cycle cycle, i64 rows, double worth, double scale) {
-    if (!(cycle.notes[AT_EXCESS] < NO_MIXTURE)) return;
-    Combination mixed(cycle.notes + AT_SHARES, 0, rows);
-    u64 total[1] = {};
+    __syncthreads();
+    write_sources(cycle, cycle.contrib, plan[PLAN_SOURCES]);
+    u64 excess[1] = {};
     FOR_EACH_ITEM(row, cycle.linked) {
-        double weight = cycle.out[row] * scale;
-        if (weight == 0) continue;
-        double allowed = worth * fabsf(cycle.vector(rows - 1)[cycle.first_slot + row]);
-        total[0] += (i64)fmin((fabs(mixed.at(cycle, row)) - allowed) * weight, FULL_SCALE);
+        double out = cycle.out[row], added = 0, mixed = 0;
+        if (out == 0) continue;
+        float values[ROWS], last = 0;
+        double rank = cycle.ranks[row];
+        cycle.read(row, !MIXED, rows, values);
+#pragma unroll
+        for (int i = 0; i < ROWS; i++) {
+            added += (MIXED ? factors[i] : 1.0) * values[i], mixed += shares[i] * values[i];
+            last = i < rows ? values[i] : last;
+        }
+        rank += added * out;
+        cycle.contrib[cycle.first_slot + row] = (rank > 0 ? fmin(rank, 1.0) : 0.0) / out;
+        excess[0] += (i64)fmin((fabs(mixed) - worth * fabsf(last)) * (out * scale), FULL_SCALE);
     }
-    add_to_totals(total, cycle.sums + AT_MEASURED);
+    if (MIXED) add_to_totals(excess, cycle.sums + AT_MEASURED);
 }
 
 KERNEL __launch_bounds__(PAGERANK_THREADS, 1)
-cycle_mix(Cycle cycle, i64 rows) {
-    const double* plan = cycle.taken_plan();
-    Combination added(plan, 1, rows);
-    write_sources(cycle, cycle.contrib, plan[PLAN_SOURCES]);
-    FOR_EACH_ITEM(row, cycle.linked) {
-        double out = cycle.out[row];
-        if (out == 0) continue;
-        double rank = cycle.ranks[row] + added.at(cycle, row) * out;
-        cycle.contrib[cycle.first_slot + row] = (rank > 0 ? fmin(rank, 1.0) : 0.0) / out;
-    }
+cycle_mix(Cycle cycle, i64 rows, double worth, double scale) {
+    if (cycle.notes[AT_EXCESS] < NO_MIXTURE) carry_out<true>(cycle, rows, worth, scale);
+}
+
+KERNEL __launch_bounds__(PAGERANK_THREADS, 1)
+cycle_add(Cycle cycle, i64 rows) {
+    if (cycle.taken_plan() == cycle.notes + AT_PLAIN) carry_out<false>(cycle, rows, 0, 0);
 }

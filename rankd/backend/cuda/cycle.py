@@ -54,11 +54,11 @@ class CudaCycle(Cycle):
     def sketch(self, rows: int, first_number: int, scale: float) -> None:
         self._launch("cycle_sketch", self._order, rows, first_number, scale)
 
-    def measure(self, rows: int, worth: float, scale: float) -> None:
-        self._launch("cycle_measure", rows, worth, scale)
+    def mix(self, rows: int, worth: float, scale: float) -> None:
+        self._launch("cycle_mix", rows, worth, scale)
 
-    def mix(self, rows: int) -> None:
-        self._launch("cycle_mix", rows)
+    def add(self, rows: int) -> None:
+        self._launch("cycle_add", rows)
 
     def _launch(self, name: str, *arguments: object) -> None:
         launch("pagerank", name, self._blocks, self._cycle, *arguments, threads=PAGERANK_THREADS)
