@@ -48,6 +48,11 @@ def step(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
+def pasted(function: Function) -> Function:
+    """A large `step` with one caller. It is compiled only there, not first on its own as well."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def _prefetcher(to_write: bool) -> Any:
     def declare(typing: Any, array: Any, index: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

@@ -6,13 +6,12 @@ layout makes about equally long, or four runs of one very long row.
 
 from typing import Any
 
-import numba
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
 from rankd.backend.constants import FAINTEST, RUN
 from rankd.base.arrays import Array
-from rankd.native.jit import AHEAD, prefetch, step
+from rankd.native.jit import AHEAD, pasted, prefetch, step
 
 Lanes = tuple[u64, u64, u64, u64]  # a place among the terms for each
 
@@ -20,8 +19,6 @@ ZERO, ONE, TWO, THREE, FOUR, WHOLE_RUN = map(u64, (0, 1, 2, 3, 4, RUN))
 EXACT_CLASSES = u64(32)  # shorter rows are sorted by their very length
 ALONE = u64(1024)  # terms, from which a row fills all four lanes
 CACHED = 1 << 22  # bytes. Reads of a smaller vector are quicker with no prefetch
-
-pasted = numba.njit(inline="always")  # a large `step` would be compiled again with each caller
 
 
 @step
