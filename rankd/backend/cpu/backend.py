@@ -132,7 +132,7 @@ class CpuBackend(Backend):
         return np.sum(threads.over(vectors.dots, spans, rows, vector, scale), axis=0)
 
     def hash_groups(self, values: Array, hashes: Array) -> None:
-        spans = threads.spans(len(hashes), threads.pieces(HASH_COST * len(values), 8))
+        spans = threads.spans(len(hashes), threads.pieces(HASH_COST * len(values), 16))
         if common := repeats.common(values):
             threads.over(repeats.hash_groups, spans, values, *common, hashes)
         else:

@@ -34,10 +34,8 @@ class CpuMatrix(Matrix):
         self._starts[0], spans = 0, threads.spans(count, threads.pieces(count))
         threads.over(_measure_rows, spans, rows.offsets, rows.order, self._starts[1:])
         passes.accumulate(self._starts)
-        links = int(self._starts[-1])
-        cuts = _even_cuts(self._starts, threads.pieces(links + ROW_COST * count))
-        self._spans = list(pairwise(cuts.tolist()))
-        self._rows = rows
+        # Cyberrank's rows cost less than ROW_COST and its totals nothing, so it is cut finer.
+        self._rows, self._spans, self._fine_spans = rows, self._cut(4), self._cut(16)
         self._columns, self._weights = self._arrange(columns, np.uint32(spare)), None
 
     def weigh(self, weights: Array) -> None:
@@ -47,7 +45,7 @@ class CpuMatrix(Matrix):
         matrix = self._starts, self._columns, self._weights
         own = rank[self._slots], new[self._slots]
         changes = threads.over(
-            steps.cyberrank, self._spans, *matrix, rank, *own, damping, corrected
+            steps.cyberrank, self._fine_spans, *matrix, rank, *own, damping, corrected
         )
         return lambda: [int(np.float64(max(changes)).view(np.uint64)), 0, 0, 0]
 
@@ -79,6 +77,11 @@ class CpuMatrix(Matrix):
         sweep = batch.lone_sweep if contrib.shape[1] == 1 else batch.sweep
         parts = threads.over(sweep, self._spans, *matrix, contrib, *rest)
         return _added([part.ravel().tolist() for part in parts])
+
+    def _cut(self, most_a_thread: int) -> list[tuple[int, int]]:
+        work = int(self._starts[-1]) + ROW_COST * (len(self._starts) - 1)
+        cuts = _even_cuts(self._starts, threads.pieces(work, most_a_thread))
+        return list(pairwise(cuts.tolist()))
 
     def _arrange(self, items: Array, most: object) -> Array:
         arranged = np.empty(self._starts[-1] + AHEAD, items.dtype)
