@@ -42,7 +42,8 @@ AFFIX = "(?:particle|node|vertex|page|link|user|paper|id|cid|name|label|url|uri|
 PLACEHOLDER = r"|\d+|(?:unnamed|column|col|field|_c|f)[:_ ]*[\d.]*|(?:_|\.\.\.)\d+"
 
 WORDS = {
-    "weight": {"weight", "weights", "edgeweight", "wt", "count", "counts", "freq", "frequency"},
+    "weight": {"weight", "weights", "edgeweight", "wt", "count", "counts", "freq", "frequency"}
+    | {"gewicht", "poids", "peso", "count1"},  # beside WEAK_END_NAMES' languages; Spark's count(1)
     "neuron": {"neuron", "neuronid", "account", "address"},
     "stake": {"stake", "stakes", "amount", "balance"},
     "particle": {"particle", "node", "vertex", "name", "id", "label", "cid", "seed"},

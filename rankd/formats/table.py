@@ -127,6 +127,10 @@ class InputTable(ABC):
     undirected = False  # as it declares of all its links
     vertices: Arrow | None = None  # the ids that it lists apart from its links
 
+    def is_index(self, column: int) -> bool:
+        """Whether `column` stood first in a data frame, as its index, and was saved last."""
+        return False
+
     @abstractmethod
     def holds_numbers(self, column: int) -> bool:
         """Whether `column` starts with numbers only."""

@@ -71,6 +71,15 @@ def test_ends_in_a_frame_s_index():
     assert ranks(renamed, source="a", target="b") == expected(weighted())
 
 
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet", "to_feather"])
+@pytest.mark.parametrize("weight", ["weight", "Gewicht", "count(1)"])
+def test_a_saved_frame_s_index_is_its_first_column(tmp_path, save, weight):
+    frame = pd.DataFrame(EDGES, columns=["fan", "idol", weight]).set_index("fan")
+    getattr(frame, save)(tmp_path / "links")
+    found = {int(name): rank for name, rank in ranks(tmp_path / "links").items()}
+    assert found == expected(weighted())
+
+
 def test_rows_that_only_look_like_links():
     pairs = [edge[:2] for edge in EDGES]
     assert ranks(weighted(nx.MultiDiGraph).edges) == ranks(pairs)

@@ -34,6 +34,10 @@ class ArrowTable(InputTable):
         self.header = list(schema.names)
         self.schema, self._batches = schema, batches
 
+    def is_index(self, column: int) -> bool:
+        saved = self.schema.pandas_metadata or {}
+        return self.schema.names[column] in saved.get("index_columns", ())
+
     def holds_numbers(self, column: int) -> bool:
         kind = self.schema.types[column]
         return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))

@@ -34,6 +34,8 @@ def checked(
     spare = _spare_columns(table, columns)
     if len(guessed) == 2 and table.header:
         _refuse_vertices(table, *ends)
+        if table.is_index(ends[1]) and not table.is_index(ends[0]):
+            ends = ends[1], ends[0]
         if headers.are_source_and_target(table.header[ends[1]], table.header[ends[0]]):
             ends = ends[1], ends[0]
     if len(spare) < (1 if guessed else 2):  # no other columns could be the ends
