@@ -40,6 +40,7 @@ class Loops:
     _pack = Loop(lambda: loops.pack)
     _unpack = Loop(lambda: loops.unpack)
     _insert = Loop(lambda: loops.insert)
+    number_items = Loop(lambda: loops.number_items)
     fold_tags = Loop(lambda: loops.fold_tags)
     unfold_tags = Loop(lambda: loops.unfold_tags)
     shift_offsets = Loop(lambda: loops.shift_offsets)

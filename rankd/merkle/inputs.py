@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from rankd.backend.interface import Backend
 from rankd.base.arrays import Array, download
 from rankd.cluster.collectives import Cluster
 from rankd.graph import checks
@@ -28,13 +27,13 @@ def hashes(
 ) -> tuple[bytes, bytes, bytes]:
     """Of the links, the stakes and the seeds. `stakes` come with any degrees."""
     backend = csr.backend
-    places = None if neurons.places is None else backend.upload(neurons.places)
+    order = None if neurons.numbers is None else backend.upload(neurons.numbers)
     columns = dict.fromkeys(LINK_COLUMNS + STAKE_COLUMNS + SEED_COLUMNS, NOTHING)
-    columns |= _link_columns(cluster, csr, places)
+    columns |= _link_columns(cluster, csr, order)
     if cluster.leads:
         for kind, column in zip(STAKE_COLUMNS, stakes, strict=True):
             if column is not None:
-                columns[kind] = column if places is None else _placed(backend, column, places)
+                columns[kind] = column if order is None else backend.take(column, order)
         if seeds is not None:
             columns |= zip(SEED_COLUMNS, map(backend.upload, _sorted_seeds(*seeds)), strict=True)
     hashed = column_hashes(backend, cluster, columns).__getitem__
@@ -45,7 +44,7 @@ def hashes(
     )
 
 
-def _link_columns(cluster: Cluster, csr: Csr, places: Array | None) -> dict[str, Array]:
+def _link_columns(cluster: Cluster, csr: Csr, order: Array | None) -> dict[str, Array]:
     """The CSR's own arrays, where they will do. Weights that are all 1 count as none."""
     tags: Array = NOTHING if csr.tags is None else csr.tags
     weighted = tags.itemsize == 8 and bool((tags.view(np.float64) != 1).any())
@@ -55,20 +54,17 @@ def _link_columns(cluster: Cluster, csr: Csr, places: Array | None) -> dict[str,
     if any(weighed):
         columns["weights"] = tags
     elif len(tags) and tags.itemsize == 4:
-        columns["neurons"] = tags if places is None else _renumbered(csr, places)
+        columns["neurons"] = tags if order is None else _renumbered(csr, order)
     return columns
 
 
-def _renumbered(csr: Csr, places: Array) -> Array:
-    """Each link's neuron, by its place. Links with the same ends are sorted again."""
-    backend, neurons = csr.backend, csr.backend.xp.empty(csr.links, np.uint32)
+def _renumbered(csr: Csr, order: Array) -> Array:
+    """Each link's neuron, by its place in `order`. Links with the same ends are sorted again."""
+    backend, xp = csr.backend, csr.backend.xp
+    places, neurons = xp.empty(len(order), np.uint32), xp.empty(csr.links, np.uint32)
+    backend.number_items(len(order), order, 0, places)
     backend.sort_ties(csr.links, csr.offsets, csr.sources, backend.take(places, csr.tags), neurons)
     return neurons
-
-
-def _placed(backend: Backend, amounts: Array, places: Array) -> Array:
-    backend.scatter_add(placed := backend.zeros(len(places), np.uint64), places, amounts)
-    return placed
 
 
 def _sorted_seeds(numbers: Any, weights: Any) -> tuple[Array, Array]:

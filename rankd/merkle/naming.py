@@ -1,6 +1,7 @@
 """What a statement needs to know of the names of particles and neurons."""
 
-from bisect import bisect
+from array import array
+from bisect import insort
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,7 +19,7 @@ from rankd.merkle.statement import NamedProof, value_of
 from rankd.names.numbering import Names
 from rankd.names.strings import Arrow, numbers_from_arrow, numbers_to_arrow
 
-FEW = 512  # for each so many neurons, a search costs what sorting them does
+FEW = 256  # newcomers that are put in their places sooner than all are sorted
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class NeuronOrder:
 
     count: int
     root: bytes  # of the tree over their names, in that order
-    places: Array | None  # in that order, by the engine's numbers. None if they are the same
+    numbers: Array | None  # the engine's, in that order. None if they ascend
 
     @classmethod
     def of(cls, labels: Labels | None, count: int) -> Self:
@@ -39,7 +40,7 @@ class NeuronOrder:
             return cls(count, decimal_root(count), None)
         order = _by_name(labels, count)
         tree = NamesTree(lambda i, j: packed_text(labels.take(order[i:j]))).over(count)
-        return cls(count, tree.root, _places(order))
+        return cls(count, tree.root, _unless_ascending(order))
 
 
 class NeuronRoll:
@@ -52,7 +53,7 @@ class NeuronRoll:
         """Without `names`, neurons are named by their numbers."""
         self._backend, self._names = backend, names
         self._latest = NeuronOrder.of(None, 0)
-        self._numbers = np.empty(0, np.uint32)  # in order
+        self._numbers = array("I")  # in order
         self._leaves: Array = np.empty((0, 8), np.uint32)  # by number
 
     def order(self, count: int) -> NeuronOrder:
@@ -61,26 +62,21 @@ class NeuronRoll:
         if self._names is None:
             self._latest = NeuronOrder.of(None, count)
             return self._latest
-        backend, known = self._backend, self._latest.count
-        few = count - known < known // FEW
-        order = self._extended(self._names, count) if few else _by_name(self._names, count)
+        backend, order = self._backend, self._sorted(self._names, count)
         with backend.active():
-            new = name_leaves(*self._names.packed(known, count))
-            leaves = backend.xp.concatenate([backend.upload(self._leaves), backend.upload(new)])
-            root = _root(backend, leaves, backend.upload(order))
-        self._latest, self._numbers = NeuronOrder(count, root, _places(order)), order
-        self._leaves = leaves
+            new = name_leaves(*self._names.packed(len(self._leaves), count))
+            self._leaves = backend.xp.concatenate([*map(backend.upload, (self._leaves, new))])
+            root = _root(backend, self._leaves, backend.upload(order))
+        self._latest = NeuronOrder(count, root, _unless_ascending(order))
         return self._latest
 
-    def _extended(self, names: Names, count: int) -> Array:
-        """The latest order, with each newcomer put in its place."""
-        old, decode = self._numbers, names.column.decode_one
-
-        def key(number: int) -> tuple[int, bytes]:
-            return len(name := decode(number)), name
-
-        new = sorted(range(len(old), count), key=key)
-        return np.insert(old, [bisect(old.data, key(n), key=key) for n in new], new)
+    def _sorted(self, names: Names, count: int) -> Array:
+        decode = names.column.decode_one
+        if count - len(self._numbers) > FEW:
+            self._numbers = array("I", _by_name(names, count).tobytes())
+        for number in range(len(self._numbers), count):
+            insort(self._numbers, number, key=lambda n: (len(name := decode(n)), name))
+        return np.array(self._numbers, np.uint32)
 
 
 def _by_name(labels: Labels, count: int) -> Array:
@@ -92,12 +88,8 @@ def _by_name(labels: Labels, count: int) -> Array:
     return numbers_from_arrow(order, np.uint32)
 
 
-def _places(order: Array) -> Array | None:
-    if (order[:-1] < order[1:]).all():
-        return None
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order), dtype=np.uint32)
-    return places
+def _unless_ascending(order: Array) -> Array | None:
+    return None if (order[:-1] < order[1:]).all() else order
 
 
 def _root(backend: Backend, leaves: Array, order: Array) -> bytes:

@@ -7,7 +7,9 @@ subtrees of their ranges, from which any of them can hash the rest.
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import chain
+from operator import or_
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from rankd.cluster.collectives import Cluster
 from rankd.merkle.host import GROUP
 from rankd.merkle.proof import Step, Subtree, fold, parent, path, perfect_root, subtrees, value_leaf
 
-Hashes = dict[Subtree, bytes]
+Hashes = dict[tuple[int, int], bytes]  # by Subtree, or the plain pair that is quicker to send
 
 
 class Tree:
@@ -32,15 +34,15 @@ class Tree:
         low = self._rehashing(peaks)  # here, so that the host hashes these beside a GPU
         self._hash_levels(hashes)
         self._shared = self._ask_shards(low(), peaks)
-        self._leaves = max((node.stop for node in self._shared), default=0)
+        self._leaves = max((start + (1 << height) for start, height in self._shared), default=0)
 
     def root(self) -> bytes:
-        return fold([_hash(node, self._shared) for node in subtrees(0, self._leaves)])
+        return fold([_hash(self._shared, *node) for node in subtrees(0, self._leaves)])
 
     def subtree_roots(self) -> bytes:
         """The form that a go-cyber node stores: hash and height of each, rightmost first."""
         return b"".join(
-            _hash(node, self._shared) + struct.pack("<Q", node.height)
+            _hash(self._shared, *node) + struct.pack("<Q", node.height)
             for node in reversed(subtrees(0, self._leaves))
         )
 
@@ -50,7 +52,7 @@ class Tree:
         wanted = [node for _, nodes in route for node in nodes]
         own = [n for n in wanted if self._owned.start <= n.start and n.stop <= self._owned.stop]
         known = self._shared | self._ask_shards(self._rehashing(own)(), own)
-        return tuple(Step(left, fold([_hash(n, known) for n in nodes])) for left, nodes in route)
+        return tuple(Step(left, fold([_hash(known, *n) for n in nodes])) for left, nodes in route)
 
     def _hash_groups(self) -> Array:
         """With room for the levels above."""
@@ -73,8 +75,8 @@ class Tree:
         kept = [node for node in own if node not in low]
         rows = [self._origins[height - GROUP_HEIGHT] + (start >> height) for start, height in kept]
         data = self._backend.pick(self.hashes, rows).astype(">u4").tobytes()
-        hashes = low | {node: data[32 * i : 32 * i + 32] for i, node in enumerate(kept)}
-        return dict(each for shard in self._cluster.allgather(hashes) for each in shard.items())
+        hashes = low | {node[:]: data[32 * i : 32 * i + 32] for i, node in enumerate(kept)}
+        return reduce(or_, self._cluster.allgather(hashes))
 
     def _rehashing(self, own: Sequence[Subtree]) -> Callable[[], Hashes]:
         """Starts to fetch the few groups of values under the nodes too low to be kept."""
@@ -88,10 +90,13 @@ class Tree:
         def rehashed() -> Hashes:
             values = np.frombuffer(fetched(), np.uint64).tolist()
             leaves = dict(zip(chain(*spans), map(value_leaf, values), strict=True))
-            return {n: perfect_root([leaves[k] for k in range(n.start, n.stop)]) for n in low}
+            return {n[:]: perfect_root([leaves[k] for k in range(n.start, n.stop)]) for n in low}
 
         return rehashed
 
 
-def _hash(node: Subtree, known: Hashes) -> bytes:
-    return known.get(node) or parent(*(_hash(child, known) for child in node.children()))
+def _hash(known: Hashes, start: int, height: int) -> bytes:
+    if found := known.get((start, height)):
+        return found
+    below = height - 1
+    return parent(_hash(known, start, below), _hash(known, start + (1 << below), below))

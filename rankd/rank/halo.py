@@ -24,14 +24,14 @@ WORD = 32  # slots whose flags make a u32
 class Route:
     """One halo exchange: own slots that others read, grouped by reader, and those they fill."""
 
-    sent_slots: Array
+    first_sent: int  # among the slots that all routes send
     sent_counts: list[int]
     first_slot: int
     received_counts: list[int]
 
     def by_reader(self, packed: Array) -> Parts:
-        """Of an array with an item for each of `sent_slots`."""
-        return Parts.counted(packed, self.sent_counts)
+        """Of an array with an item for each slot that is sent."""
+        return Parts.counted(packed, self.sent_counts, self.first_sent)
 
     def by_owner(self, vector: Array) -> Parts:
         return Parts.counted(vector, self.received_counts, self.first_slot)
@@ -107,20 +107,20 @@ class Halo:
         """Joins each shard's u64 totals for a particle, and gives every reader the result."""
         if not (routes := self._routes):
             return
-        partial = [self._backend.xp.empty(len(route.sent_slots), np.uint64) for route in routes]
+        partial = self._backend.xp.empty(len(self._sent), np.uint64)
         self._cluster.exchange(
-            [route.by_owner(totals) for route in routes], [*map(Route.by_reader, routes, partial)]
+            [route.by_owner(totals) for route in routes],
+            [route.by_reader(partial) for route in routes],
         )
-        for route, amounts in zip(routes, partial, strict=True):
-            join(totals, route.sent_slots, amounts)
+        join(totals, self._sent, partial)
         self._cluster.exchange(*self._sides(totals, routes))
 
     def _sides(self, vector: Array, routes: list[Route]) -> tuple[list[Parts], list[Parts]]:
-        """What goes out and what comes in, to fill the halo slots of these routes."""
-        return (
-            [route.by_reader(self._packed(vector, route.sent_slots)) for route in routes],
-            [route.by_owner(vector) for route in routes],
-        )
+        """What goes out and what comes in, to fill the halo slots of the first routes."""
+        packed = self._packed(vector, self._sent[: sum(sum(each.sent_counts) for each in routes)])
+        return [each.by_reader(packed) for each in routes], [
+            each.by_owner(vector) for each in routes
+        ]
 
     def _packed(self, vector: Array, slots: Array) -> Array:
         """A batch of queries has a row of values in each slot."""
@@ -135,14 +135,16 @@ class Halo:
         self.values, changing = sum(received[0]), sum(sent[:shards])
         self.live, first_constant = rows + self.values, self.size + self.values
         self.size, self.bytes_sent = first_constant + sum(received[1]), 8 * changing
-        # Own constants make way for the halo values that change.
-        self.own_slots = self.own_slots + (self.own_slots >= rows) * np.uint32(self.values)
-        lists = read.listed([0, self.live])
         self._routes = [
-            Route(lists[0, :changing], sent[:shards], rows, received[0]),
-            Route(lists[0, changing:], sent[shards:], first_constant, received[1]),
+            Route(0, sent[:shards], rows, received[0]),
+            Route(changing, sent[shards:], first_constant, received[1]),
         ]
-        self._slot_of = self._slots_by_particle(graph, [lists[1, :changing], lists[1, changing:]])
+        firsts = [0, self.live]  # own constants make way for the halo values that change
+        lists = read.listed(firsts)
+        self._sent, self._slot_of = lists[0], self._halo_slots(graph.particles, lists[1])
+        self.own_slots = self._slot_of[graph.owned.start : graph.owned.stop]
+        for section, first in zip(sections, firsts, strict=True):
+            self._backend.number_items(len(section), section, first, self.own_slots)
 
     def _marks_by_reader(self, graph: ShardedGraph) -> Array:
         """A row for each other shard: the words of its bitmap that cover this one's particles."""
@@ -153,17 +155,15 @@ class Halo:
         with cluster.exchanging([by_owner], [Parts.counted(marks, [1] * cluster.shards)]):
             return marks
 
-    def _slots_by_particle(self, graph: ShardedGraph, numbers: list[Array]) -> Array:
-        """Only the entries of this shard's particles and of its halo are set."""
+    def _halo_slots(self, particles: int, numbers: Array) -> Array:
+        """By particle, set for the halo alone. `numbers` are those of the slots that are sent."""
         xp, routes = self._backend.xp, self._routes
         counts = [route.received_counts for route in routes]
         halo = [xp.empty(sum(each), np.uint32) for each in counts]
         self._cluster.exchange(
-            [*map(Route.by_reader, routes, numbers)], [*map(Parts.counted, halo, counts)]
+            [route.by_reader(numbers) for route in routes], [*map(Parts.counted, halo, counts)]
         )
-        slot_of = xp.empty(graph.particles, np.uint32)
-        slot_of[graph.owned.start : graph.owned.stop] = self.own_slots
-        for route, particles in zip(routes, halo, strict=True):
-            first = route.first_slot
-            slot_of[particles] = xp.arange(first, first + len(particles), dtype=np.uint32)
+        slot_of = xp.empty(particles, np.uint32)
+        for route, read in zip(routes, halo, strict=True):
+            self._backend.number_items(len(read), read, route.first_slot, slot_of)
         return slot_of

@@ -144,8 +144,8 @@ def test_neurons_that_come_later_take_the_places_that_a_sort_gives(backend):
     roll = NeuronRoll(open_backend(backend), names)
     for count in 0, 1, 3000, 3000, 3001, 3005:
         order, afresh = roll.order(count), NeuronOrder.of(names, count)
-        assert order.root == afresh.root and np.array_equal(order.places, afresh.places)
-    assert order.places[3001] == 0
+        assert order.root == afresh.root and np.array_equal(order.numbers, afresh.numbers)
+    assert order.numbers[0] == 3001
     assert NeuronOrder.of(names, 3000) == NeuronOrder.of(None, 3000)
 
 

@@ -37,6 +37,13 @@ def take(start: int, stop: int, table: Words, index: U32, taken: Words) -> None:
 
 
 @kernel
+def number_items(start: int, stop: int, index: U32, first: int, numbers: U32) -> None:
+    """Gives the items of `index` the numbers from `first` on."""
+    for k in range(u64(start), u64(stop)):
+        numbers[index[k]] = u64(first) + k
+
+
+@kernel
 def pack(start: int, stop: int, high: U32, low: U32, keys: U64) -> None:
     for k in range(u64(start), u64(stop)):
         keys[k] = u64(high[k]) << HALF | u64(low[k])

@@ -27,6 +27,11 @@ KERNEL mark(i64 count, Words index, Span<bool> marks) {
     }
 }
 
+KERNEL number_items(i64 count, Span<u32> index, i64 first, Span<u32> numbers) {
+    Stretch items(count);
+    FOR_EACH(k, items) numbers[index[k]] = first + k;
+}
+
 KERNEL pack(i64 count, Span<u32> high, Span<u32> low, Span<u64> keys) {
     Stretch items(count);
     FOR_EACH(k, items) keys[k] = (u64)high[k] << 32 | low[k];
