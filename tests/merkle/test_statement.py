@@ -131,6 +131,16 @@ def test_weights_that_have_gone_leave_no_trace(backend):
     assert plain.rank(statement=True).statement == other.rank(statement=True).statement
 
 
+def test_a_statement_made_later_has_the_stakes_that_were_ranked(backend):
+    engine = Engine("cyberrank", backend)
+    engine.add_links([0, 1], [1, 0], [0, 1])
+    engine.set_stakes([10, 20])
+    window = engine.rank(statement=True)
+    state = engine.stating(window, Settings(), None)
+    engine.set_stakes([30], neurons=[1])
+    assert state(True) == window.statement
+
+
 def test_only_a_window_that_was_asked_has_a_statement():
     engine = Engine("pagerank", "cpu")
     engine.add_links([0], [1])

@@ -1,12 +1,6 @@
 // The loops that build a graph, a thread an item. cpu/loops.py has their twins.
 
-// This one has no twin: a CPU just indexes.
-KERNEL pick(i64 count, Span<u64> table, Span<i64> rows, i64 width, Span<u64> picked) {
-    Stretch items(count);
-    FOR_EACH(k, items) picked[k] = table[rows[k / width] * width + k % width];
-}
-
-// Nor has this: a CPU packs flags.
+// This one has no twin: a CPU packs flags.
 KERNEL set_bits(i64 count, Span<u32> index, Span<u32> words) {
     Stretch items(count);
     FOR_EACH(k, items) {
@@ -40,47 +34,6 @@ KERNEL pack(i64 count, Span<u32> high, Span<u32> low, Span<u64> keys) {
 KERNEL unpack(i64 count, Span<u64> keys, i64 shift, Span<u32> column) {
     Stretch items(count);
     FOR_EACH(k, items) column[k] = keys[k] >> shift;
-}
-
-// Nor these two, which spare a small array the many launches of a library's sort or running sum.
-// A link's place is the count of those below it. A lane takes a link, and a warp some of the others.
-KERNEL sort_few(Span<u64> pairs, Words tags, Span<u64> sorted_pairs, Words sorted_tags) {
-    __shared__ u32 places[WARP];
-    if (warp_id() == 0) places[lane_id()] = 0;
-    __syncthreads();
-    u32 count = pairs.size, k = min(blockIdx.x * WARP + lane_id(), count - 1), below = 0, same = 0;
-    u32 share = count / (blockDim.x / WARP) + 1, start = warp_id() * share;
-    u32 stop = min(start + share, count);
-    u64 pair = pairs[k], tag = tags[k];
-#pragma unroll 16
-    for (u32 other = start; other < stop; other++) {  // with no branch, so that reads overlap
-        below += pairs[other] < pair, same += pairs[other] == pair;
-    }
-    for (u32 other = start; same > (start <= k && k < stop) && other < stop; other++) {
-        if (pairs[other] == pair) below += tags[other] < tag || (tags[other] == tag && other < k);
-    }
-    atomicAdd(&places[lane_id()], below);
-    __syncthreads();
-    if (warp_id() > 0) return;
-    sorted_pairs[places[lane_id()]] = pair;
-    if (tags.data) sorted_tags.set(places[lane_id()], tag);
-}
-
-// One block, with a stretch for each warp.
-KERNEL accumulate(Words counts) {
-    __shared__ u64 totals[WARP];
-    i64 size = (counts.size + blockDim.x - 1) / blockDim.x * WARP, start = warp_id() * size;
-    i64 stop = min(start + size, counts.size);
-    u64 sum = 0;
-    for (i64 k = start + lane_id(); k < stop; k += WARP) sum += counts[k];
-    totals[warp_id()] = warp_sum(sum);
-    __syncthreads();
-    sum = warp_sum(lane_id() < warp_id() ? totals[lane_id()] : 0);
-    for (i64 k = start + lane_id(); k - lane_id() < stop; k += WARP) {
-        sum += warp_prefix(k < stop ? counts[k] : 0);
-        if (k < stop) counts.set(k, sum);
-        sum = __shfl_sync(WHOLE_WARP, sum, WARP - 1);
-    }
 }
 
 KERNEL fold_tags(i64 count, Span<u64> pairs, Span<u32> tags, i64 bits, i64 tag_bits,
@@ -368,8 +321,8 @@ INLINE void sort_together(u32* items, i64 count) {
     for (i64 size = 2; size / 2 < count; size *= 2) {
         for (i64 gap = size / 2, mask = size - 1; gap; mask = gap /= 2) {
             __syncthreads();
-            for (i64 pair = threadIdx.x, low; (low = pair + (pair & -gap)) < count; pair += THREADS) {
-                i64 high = low ^ mask;
+            for (i64 pair = threadIdx.x; pair + (pair & -gap) < count; pair += THREADS) {
+                i64 low = pair + (pair & -gap), high = low ^ mask;
                 if (high >= count) continue;
                 u32 a = items[low], b = items[high];
                 if (a > b) items[low] = b, items[high] = a;
@@ -384,7 +337,7 @@ KERNEL sort_ties(i64 count, Span<i64> offsets, Span<u32> sources, Span<u32> tags
     __shared__ i64 long_group[2];
     Stretch items(count);
     for (i64 k = items.start + threadIdx.x; k - threadIdx.x < items.stop; k += THREADS) {
-        auto tied = [&](i64 left) { return left + 1 < count && sources[left] == sources[left + 1]; };
+        auto tied = [&](i64 at) { return at + 1 < count && sources[at] == sources[at + 1]; };
         i64 first = k, end = k + 1;
         if (tied(k) || (k && tied(k - 1))) {
             i64 row = lower_bound(offsets.data, 0, offsets.size, k + 1);

@@ -25,7 +25,7 @@ FSST_ROWS = 4  # strings that a thread looks up
 
 MODULES = {
     "fsst": ("common.cuh", "fsst_pack.cu", "fsst.cu"),
-    "loops": ("common.cuh", "graph.cu", "vectors.cu"),
+    "loops": ("common.cuh", "graph.cu", "small.cu", "vectors.cu"),
     "matrix": ("common.cuh", "matrix.cuh", "layout.cu", "cyberrank.cu"),
     "pagerank": (
         *("common.cuh", "matrix.cuh", "rows.cuh", "schedule.cuh"),
