@@ -65,8 +65,9 @@ struct BatchStep {
 
     INLINE void finish(i64 slot, const Quad& sum) const {
         i64 at = slot * quads + quad();
-        Quad rank = streamed(quad_at(ranks, at)), before = streamed(quad_at(sent, at));
         double weight = out[slot], share = weight == 0 ? 0.0 : 1 / weight;
+        Quad rank = streamed(quad_at(ranks, at));
+        Quad before = weight == 0 ? Quad{} : streamed(quad_at(sent, at));
         Quad teleport = quad_at(teleports, seed_rows[slot] * quads + quad());
         Quad damping = quad_at(factors, quad()), jump = quad_at(factors, quads + quad());
         u64 briefs = 0;
@@ -199,11 +200,11 @@ KERNEL batch_totals(Matrix m, BatchStep step, Span<u64> totals) {
     __shared__ u64 by_warp[THREADS / WARP][WARP * 4];
     ExactSum sums[QUAD][2];
     int shift = __ffs(step.quads) - 1;
-    Stretch cells(m.rows << shift);
-    FOR_EACH(cell, cells) {
+    for (i64 cell = thread_number(); cell < m.rows << shift; cell += gridDim.x * THREADS) {
+        i64 row = cell >> shift, slot = m.first_slot + row;
+        if (row >= step.linked_rows && !step.seed_rows[slot]) continue;
         u64 briefs = read_once((const u64*)step.next + (m.first_slot << shift) + cell);
-        double weight = step.out[m.first_slot + (cell >> shift)];
-        if (!briefs) continue;
+        double weight = step.out[slot];
 #pragma unroll
         for (int i = 0; i < QUAD; i++) {
             double passed = widened(briefs, i) * weight;

@@ -26,7 +26,7 @@ LINKS_PER_HUB_TERM = 16384  # a row summed term by term should end well before t
 SLICES_PER_WARP = 4  # narrow slices are too little work for a warp each
 SHORTEST_HALVED = 8  # of the rows that are summed in two halves, if the vector is large
 THIN = 4  # lines, up to which a sweep takes several slices at once
-TOTALLING_BLOCKS = 8  # a processor, in a batch's sums across rows
+SWEEPING_BLOCKS, TOTALLING_BLOCKS = 128, 8  # a processor, for a batch of queries
 WAVES = 4  # of blocks beside a halo exchange, which keeps some processors from starting theirs
 
 
@@ -112,7 +112,8 @@ class CudaMatrix(Matrix):
         totals = cupy.zeros(TOTALS * width, np.uint64)
         arguments = self._matrix, step, cupy.empty(self._hub_slices * width)
         warps = self._hub_slices + width // QUAD * (self._wide + self._narrow)
-        launch("pagerank", f"{self._kind}_batch_rows", loop_blocks(WARP * warps), *arguments)
+        blocks = loop_blocks(WARP * warps, SWEEPING_BLOCKS)
+        launch("pagerank", f"{self._kind}_batch_rows", blocks, *arguments)
         launch("pagerank", "batch_hubs", blocks_for(self._hubs * width // QUAD), *arguments)
         blocks = loop_blocks(len(self._rows.order) * width // QUAD, TOTALLING_BLOCKS)
         launch("pagerank", "batch_totals", blocks, self._matrix, step, totals)

@@ -21,6 +21,7 @@ from rankd.rank.queries.query import UNIT_ROUNDOFF, Answer, Query, Start
 SMALL_GRAPH = 1 << 19  # links, up to which a push may reach them all
 FIRST_REACH = 1 << 15  # links of a larger graph. The reach grows as the bound shrinks
 WIDEST_REACH = 1 << 22
+PARTICLE_REACH = 4  # links of the reach that a particle counts for
 MOST_WORK = 1 << 25  # in links read
 MOST_ROUNDS = 2000
 
@@ -159,7 +160,10 @@ def _push(
             chosen = _choose(work, count, bar)
 
         fresh, wanted = _uncopied(offsets, work, chosen)
-        too_far = copied + wanted > min(first_reach / min(bound, 1.0), WIDEST_REACH)
+        # Sweeps would have to load every particle found. Links find them at the rate so far.
+        found = 0.0 if thresholded else count + wanted * min(count / max(copied, 1), 1.0)
+        reach = max(copied + wanted, PARTICLE_REACH * found)
+        too_far = reach > first_reach / min(bound, 1.0) or copied + wanted > WIDEST_REACH
         if (too_far and thresholded) or (least and not chosen):
             break
         if too_far:  # sweeps will take over, and need fewer if the cheap pushes have been made

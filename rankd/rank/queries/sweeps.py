@@ -111,11 +111,11 @@ def sweep(
 
 
 def _iterate(matrix: TransitionMatrix, runs: list[_Run], state: BatchState, contrib: Array) -> None:
-    """Sweeps until no run goes on. The last few of a wide batch do so in a narrow one."""
+    """Sweeps until no run goes on. A wide batch's last few, if far from done, get a narrow one."""
     backend, width = matrix.layout.backend, contrib.shape[1]
     new = backend.xp.zeros_like(contrib)
     while going := [column for column, run in enumerate(runs) if run.going]:
-        if len(going) <= QUAD < width // 2:
+        if len(going) <= QUAD < width // 2 and not all(runs[c].nearly_solved for c in going):
             picks = backend.upload(np.resize(going, QUAD))
             ranks, sent, teleports, contrib = (
                 table.take(picks, axis=1)
