@@ -4,6 +4,7 @@ Rows are cut into tiles of about equal work, and each kernel takes a span of the
 that holds only dangling rows is left out.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numba
@@ -55,8 +56,10 @@ class CpuCycle(Cycle):
         self._out, self._ranks = state.out[first:], state.ranks[first:]
         teleport = None if state.teleport is None else state.teleport[first:]
         self._rows = first, self._out, teleport, state.even, state.damping
-        self._all = _Tiles(np.stack([cuts[:-1], cuts[1:]], axis=1).astype(np.uint64), state)
-        self._live = _Tiles(self._all.bounds[_any_live(self._all.bounds, self._out)], state)
+        tiles = np.stack([cuts[:-1], cuts[1:]], axis=1).astype(np.uint64)
+        live = tiles[_any_live(tiles, self._out)]
+        self._all, self._live = _Tiles(tiles, state), _Tiles(live, state)
+        self._dense = _Tiles(live, state, by_rows=True)  # for the passes that read no terms
 
     def step(self) -> None:
         state = self._state
@@ -79,7 +82,7 @@ class CpuCycle(Cycle):
 
     def sketch(self, rows: int, first_number: int, scale: float) -> None:
         vectors = self._state.history[:rows], self._first, self._out, self._order
-        tiles, sums = self._live, self._state.sums[AT_SKETCH:].reshape(ROWS, BUCKETS)[:rows]
+        tiles, sums = self._dense, self._state.sums[AT_SKETCH:].reshape(ROWS, BUCKETS)[:rows]
         for part in threads.over(_sketch, tiles.spans, tiles.bounds, *vectors, first_number, scale):
             sums += part.reshape(BUCKETS, ROWS).T[:rows]
 
@@ -96,16 +99,21 @@ class CpuCycle(Cycle):
         state, notes = self._state, self._state.notes
         vectors = state.history[:rows], self._first, self._out, self._ranks, state.contrib
         numbers = notes[plan:], notes[AT_SHARES:], worth, scale
-        return self._live.over(_mix, notes.item(plan + PLAN_SOURCES), *vectors, *numbers)
+        return self._dense.over(_mix, notes.item(plan + PLAN_SOURCES), *vectors, *numbers)
 
 
 class _Tiles:
     """Tiles, dealt out to the threads. There is at least one, so that the sources get written."""
 
-    def __init__(self, bounds: Array, state: CycleState) -> None:
+    def __init__(self, bounds: Array, state: CycleState, by_rows: bool = False) -> None:
         self.bounds = bounds if len(bounds) else np.zeros((1, 2), np.uint64)
-        work = TILE * len(bounds) + len(state.sources)
-        self.spans = threads.spans(len(self.bounds), min(threads.pieces(work), len(self.bounds)))
+        count, work = len(self.bounds), TILE * len(bounds) + len(state.sources)
+        parts = min(threads.pieces(work, 2 if by_rows else 16), count)
+        self.spans = threads.spans(count, parts)
+        if by_rows and parts > 1:
+            rows = np.cumsum(self.bounds[:, 1] - self.bounds[:, 0])
+            cuts = np.searchsorted(rows, np.arange(1, parts) * (rows[-1] / parts)).tolist()
+            self.spans = list(pairwise([0, *cuts, count]))
         self._sources = state.sources, u64(state.first_source)
 
     def over(self, function: Any, multiple: float, *rest: Any) -> list[Any]:
