@@ -18,7 +18,7 @@ from rankd.base.arrays import Array
 from rankd.graph.resident import ShardedGraph
 from rankd.rank.halo import Halo
 
-SPARSE = 4  # links a row, below which many particles have no out-link
+SPARSE = 12  # links a row, below which many particles have no out-link, as in a web crawl
 
 
 class RowLayout:
