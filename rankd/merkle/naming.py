@@ -3,12 +3,13 @@
 from array import array
 from bisect import insort
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from rankd.backend.interface import Backend, level_rows
+from rankd.backend.interface import Backend
 from rankd.base.arrays import Array
 from rankd.graph.input import GraphInfo, Labels
 from rankd.merkle.decimals import decimal_root
@@ -63,19 +64,28 @@ class NeuronRoll:
             self._latest = NeuronOrder.of(None, count)
             return self._latest
         backend, order = self._backend, self._sorted(self._names, count)
+        known = len(self._leaves)
         with backend.active():
-            new = name_leaves(*self._names.packed(len(self._leaves), count))
-            self._leaves = backend.xp.concatenate([*map(backend.upload, (self._leaves, new))])
-            root = _root(backend, self._leaves, backend.upload(order))
+            leaves = backend.xp.empty((count, 8), np.uint32)
+            leaves[:known] = backend.upload(self._leaves)
+            leaves[known:] = backend.upload(name_leaves(*self._names.packed(known, count)))
+            self._leaves, root = leaves, _root(backend, leaves, backend.upload(order))
         self._latest = NeuronOrder(count, root, _unless_ascending(order))
         return self._latest
 
     def _sorted(self, names: Names, count: int) -> Array:
-        decode = names.column.decode_one
         if count - len(self._numbers) > FEW:
             self._numbers = array("I", _by_name(names, count).tobytes())
+        column = names.column
+        text, ends, compressed = column.codes.data, column.offsets.data, column.compressed
+
+        def key(n: int) -> tuple[int, bytes]:
+            """A slice is three times as quick as `decode_one`."""
+            name = column.decode_one(n) if compressed else text[ends[n] : ends[n + 1]].tobytes()
+            return len(name), name
+
         for number in range(len(self._numbers), count):
-            insort(self._numbers, number, key=lambda n: (len(name := decode(n)), name))
+            insort(self._numbers, number, key=key)
         return np.array(self._numbers, np.uint32)
 
 
@@ -97,7 +107,8 @@ def _root(backend: Backend, leaves: Array, order: Array) -> bytes:
     nodes, hashes = range(len(order)), backend.xp.empty((2 * len(order), 8), np.uint32)
     leaves.take(order, axis=0, out=hashes[: len(order)])
     backend.hash_levels(hashes, nodes)
-    peaks = [rows.stop - 1 for level, rows in level_rows(nodes) if len(level) % 2]
+    sizes = [len(order) >> height for height in range(len(order).bit_length())]
+    peaks = [end - 1 for size, end in zip(sizes, accumulate(sizes), strict=True) if size % 2]
     return fold([row.tobytes() for row in backend.pick(hashes, peaks[::-1]).astype(">u4")])
 
 
