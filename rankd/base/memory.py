@@ -58,17 +58,23 @@ def in_use() -> int:
     return usable - spare
 
 
-def share_one_heap() -> None:
-    """Makes all threads, and Arrow, allocate from one heap.
+def use_one_arena() -> None:
+    """Makes all threads allocate from one heap.
 
     By default glibc gives each thread an arena, and an arena keeps what is freed in it. Each thread
-    that ever served a large call would then hold that much memory for good.
+    that ever served a large call would then hold that much memory for good, and the others
+    would need fresh pages.
     """
+    if _GLIBC:
+        _libc.mallopt(M_ARENA_MAX, 1)
+
+
+def share_one_heap() -> None:
+    """The same for Arrow too, in a process that lasts."""
     import pyarrow as pa  # here, since the engine needs this module and no Arrow
 
     pa.set_memory_pool(pa.system_memory_pool())
-    if _GLIBC:
-        _libc.mallopt(M_ARENA_MAX, 1)
+    use_one_arena()
 
 
 def give_back() -> None:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rankd.base import cgroup
+from rankd.base import cgroup, memory
 from rankd.native import threads
 
 MISSING: Any = None  # in `sys.modules`, it makes an import fail
@@ -22,6 +22,7 @@ def prepare(arguments: Sequence[str]) -> None:
     """A ranking imports until `quick_imports` ends, and needs no BLAS, whose new threads spin."""
     if arguments and arguments[0] in ("rank", "near"):
         gc.disable()
+        memory.use_one_arena()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
