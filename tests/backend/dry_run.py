@@ -48,7 +48,7 @@ class Packed(bytes):
 
 
 class DeviceArray(np.ndarray):
-    data = SimpleNamespace(ptr=8)
+    data = SimpleNamespace(ptr=8, copy_to_host_async=lambda address, size: None)
     device = SimpleNamespace(id=0)
 
     def get(self):

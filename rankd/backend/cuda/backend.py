@@ -1,7 +1,6 @@
 """Opens a GPU, and maps each operation to its kernel."""
 
 import struct
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -127,20 +126,7 @@ class CudaBackend(Backend):
             return copy
 
     def download_later(self, *arrays: Array) -> Callable[[], bytes]:
-        host = empty_pinned(sum(array.nbytes for array in arrays), np.uint8)
-        address = host.ctypes.data
-        for array in arrays:
-            array.data.copy_to_host_async(address, array.nbytes)
-            address += array.nbytes
-        copied = cupy.cuda.get_current_stream().record()
-
-        def read() -> bytes:
-            copied.synchronize()
-            return bytes(host.data)
-
-        # If nobody reads it, the memory must still not get a new owner before the copy.
-        weakref.finalize(read, lambda _: copied.synchronize(), host).atexit = False
-        return read
+        return transfer.download_later(*arrays)
 
     def pick(self, table: Array, rows: Sequence[int]) -> Array:
         return small.pick(table, rows)

@@ -13,6 +13,7 @@ from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks
 from rankd.backend.cuda.reports import TOTALS, Reports
 from rankd.backend.cuda.small import accumulate, pick
 from rankd.backend.cuda.source import PAGERANK_THREADS, THREADS
+from rankd.backend.cuda.transfer import download_later
 from rankd.backend.cycle import Cycle, CycleState
 from rankd.backend.interface import QUAD, BatchState, Matrix, PageRankState, RowBlock, Totals
 from rankd.base.arrays import Array
@@ -117,7 +118,8 @@ class CudaMatrix(Matrix):
         launch("pagerank", "batch_hubs", blocks_for(self._hubs * width // QUAD), *arguments)
         blocks = loop_blocks(len(self._rows.order) * width // QUAD, TOTALLING_BLOCKS)
         launch("pagerank", "batch_totals", blocks, self._matrix, step, totals)
-        return lambda: list(totals.get().tolist())
+        read = download_later(totals)
+        return lambda: list(np.frombuffer(read(), np.uint64).tolist())
 
     def _halved_for(self, vector: Array) -> int:
         """Each half of the L2 cache keeps its own copy. A halved sum needs an f64 to wait in."""

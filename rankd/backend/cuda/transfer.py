@@ -5,6 +5,7 @@ the threads take a piece each, on streams of their own, and kernels can run mean
 """
 
 import threading
+import weakref
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import wait
@@ -16,7 +17,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from rankd.backend.cuda.launch import on_device
+from rankd.backend.cuda.launch import empty_pinned, on_device
 from rankd.base.arrays import Array
 from rankd.native import threads
 
@@ -58,6 +59,24 @@ def fetch(source: Array, target: Array, pinned: Array, stream: Any) -> None:
     source.data.copy_to_host_async(pinned.ctypes.data, pinned.nbytes, stream)
     stream.synchronize()
     target[:] = pinned
+
+
+def download_later(*arrays: Array) -> Callable[[], bytes]:
+    """As `Backend.download_later`."""
+    host = empty_pinned(sum(array.nbytes for array in arrays), np.uint8)
+    address = host.ctypes.data
+    for array in arrays:
+        array.data.copy_to_host_async(address, array.nbytes)
+        address += array.nbytes
+    copied = cupy.cuda.get_current_stream().record()
+
+    def read() -> bytes:
+        copied.synchronize()
+        return bytes(host.data)
+
+    # If nobody reads it, the memory must still not get a new owner before the copy.
+    weakref.finalize(read, lambda _: copied.synchronize(), host).atexit = False
+    return read
 
 
 @contextmanager

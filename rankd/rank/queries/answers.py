@@ -159,20 +159,19 @@ def _batches(matrix: TransitionMatrix, left: Iterator[tuple[int, Pending]]) -> I
 def _swept(
     matrix: TransitionMatrix, batches: Iterator[Batch], progress: Progress, dropped: Container[int]
 ) -> dict[int, Answer]:
-    def sweep(batch: Batch) -> dict[int, Answer]:
-        with layout.backend.active():
-            return sweeps.sweep(matrix, batch, progress, dropped)
-
     layout, answers = matrix.layout, dict[int, Answer]()
     overlap = layout.queues_steps and layout.cluster.shards == 1 and progress is quiet
     flying: deque[Future[dict[int, Answer]]] = deque()
     with ThreadPoolExecutor(IN_FLIGHT) as pool:
         for batch in batches:
-            if not overlap or len(batch) == 1:  # lone queries share the matrix's mailboxes
-                answers |= sweep(batch)
-                continue
-            flying.append(pool.submit(sweep, batch))
-            if len(flying) > IN_FLIGHT:
+            # Loaded in turn, batches fall out of step, and so do not all need the host at once.
+            sweep = sweeps.prepared(matrix, batch, progress, dropped)
+            if overlap and len(batch) > 1:  # lone queries share the matrix's mailboxes
+                flying.append(pool.submit(sweep))
+            else:
+                answers |= sweep()
+            del sweep  # and its tables, before the next are made
+            if len(flying) == IN_FLIGHT:
                 answers |= flying.popleft().result()
         for future in flying:
             answers |= future.result()

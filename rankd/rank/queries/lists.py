@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rankd.base.arrays import Array, download
-from rankd.graph.sorting import order_by
 from rankd.rank import top_k
 from rankd.rank.layout import RowLayout
 from rankd.rank.queries.query import Query
+
+HEAD = 256  # slots, of the most linked-to particles, which tend to be near any seed
 
 
 def best(
@@ -44,22 +45,21 @@ def _above_bars(
 ) -> dict[int, tuple[Array, Array]]:
     """In one pass, the best rows and bits of those columns in which no tie at the bar decides."""
     backend, xp, width = layout.backend, layout.backend.xp, ranks.shape[1]
-    bars = xp.maximum(top_k.sampled_bar(backend, ranks, count), 0.0)
+    of_head = backend.sorted_copy(ranks[: max(HEAD, count)])[-count] / 2
+    bars = xp.maximum(xp.maximum(top_k.sampled_bar(backend, ranks, count), of_head), 0.0)
     cells = xp.flatnonzero(ranks > bars)
-    columns = (cells % width).astype(np.uint32)
-    factors = backend.upload(np.pad(scales, (0, width - len(scales))))
-    values = ranks.reshape(-1)[cells] * factors[columns]
-    clear = xp.flatnonzero(values > (bars * factors)[columns])  # scaling can make a tie
-    if not len(clear):
-        return {}
-    rows, columns = layout.order[cells[clear] // width], columns[clear]
-    bits = values[clear].view(np.uint64)
-    order = order_by(backend, [columns, ~bits, rows])
-    starts = download(xp.searchsorted(columns[order], xp.arange(width + 1, dtype=np.uint32)))
-    enough = np.flatnonzero(np.diff(starts) >= count)
-    picks = order[xp.asarray(starts[enough, None] + np.arange(count))]
-    lists = zip(download(rows[picks]), download(bits[picks]), strict=True)
-    return dict(zip(enough.tolist(), lists, strict=True))
+    parts = layout.order[cells // width], (cells % width).astype(np.uint8), ranks.reshape(-1)[cells]
+    rows, columns, contenders, bars = map(download, (*parts, bars))
+    found = {}
+    for column, scale in enumerate(scales):
+        own = np.flatnonzero(columns == column)
+        values = contenders[own] * scale
+        least = np.partition(values, -count)[-count] if len(own) >= count else 0.0
+        if least > bars[column] * scale:  # scaling can make a tie
+            own, bits = own[values >= least], values[values >= least].view(np.uint64)
+            picks = np.lexsort((rows[own], ~bits))[:count]
+            found[column] = rows[own[picks]], bits[picks]
+    return found
 
 
 def _of_column(layout: RowLayout, ranks: Array, scale: float, query: Query) -> tuple[Array, Array]:

@@ -73,13 +73,16 @@ class _Run:
         self.going = not (self.solved or hopeless or spent or self._dropped())
 
 
-def sweep(
+def prepared(
     matrix: TransitionMatrix,
     batch: dict[int, tuple[Query, Start | None]],
     progress: Progress,
     dropped: Container[int],
-) -> dict[int, Answer]:
-    """The answers, by place, of those queries that reach their tolerance at a good pace."""
+) -> Callable[[], dict[int, Answer]]:
+    """Loads a batch, and gives the call that sweeps it, which any thread may make.
+
+    That gives the answers, by place, of those queries that reach their tolerance at a good pace.
+    """
     layout, backend = matrix.layout, matrix.layout.backend
     queries, width = [query for query, _ in batch.values()], len(batch)
     if width > 1 and any(layout.cluster.allgather(bool(backend.gpu))):
@@ -95,19 +98,25 @@ def sweep(
     state = BatchState(ranks, sent, matrix.out, *teleports, None)
     contrib = xp.zeros((matrix.spmv.spare + 1, width), np.uint16)
     _record(runs, _load(cells, [start.residuals for start in starts], state, contrib))
-    if width == 1 and layout.queues_steps and layout.cluster.shards == 1:
-        ranks = _iterate_ahead(matrix, runs[0], state, contrib)
-    else:
-        _iterate(matrix, runs, state, contrib)
 
-    pushed = [start.sent * run.starts for start, run in zip(starts, runs, strict=True)]
-    ranks.reshape(-1)[cells.at] += cells.values(pushed)
-    lists = best(layout, ranks, [1 / run.total if run.solved else 0.0 for run in runs], queries)
-    return {
-        place: Answer(*found, run.sweeps, run.bound, run.query.method, swept=True)
-        for place, run, found in zip(batch, runs, lists, strict=True)
-        if run.solved
-    }
+    def sweep() -> dict[int, Answer]:
+        with backend.active():
+            ranks = state.ranks
+            if width == 1 and layout.queues_steps and layout.cluster.shards == 1:
+                ranks = _iterate_ahead(matrix, runs[0], state, contrib)
+            else:
+                _iterate(matrix, runs, state, contrib)
+            pushed = [start.sent * run.starts for start, run in zip(starts, runs, strict=True)]
+            ranks.reshape(-1)[cells.at] += cells.values(pushed)
+            scales = [1 / run.total if run.solved else 0.0 for run in runs]
+            lists = best(layout, ranks, scales, queries)
+            return {
+                place: Answer(*found, run.sweeps, run.bound, run.query.method, swept=True)
+                for place, run, found in zip(batch, runs, lists, strict=True)
+                if run.solved
+            }
+
+    return sweep
 
 
 def _iterate(matrix: TransitionMatrix, runs: list[_Run], state: BatchState, contrib: Array) -> None:
@@ -128,8 +137,9 @@ def _iterate(matrix: TransitionMatrix, runs: list[_Run], state: BatchState, cont
             return
         factors = np.zeros((2, width))  # with both at 0, a column keeps its ranks
         factors[:, going] = np.transpose([runs[column].next_factors() for column in going])
+        # Unlike `upload`, this does not wait for another batch's sweep.
         step = methodcaller(
-            "batch_step", contrib, new, replace(state, factors=backend.upload(factors))
+            "batch_step", contrib, new, replace(state, factors=backend.xp.asarray(factors))
         )
         _record(runs, matrix.spmv.sweep(contrib, step, sum)())
         contrib, new = new, contrib
