@@ -40,7 +40,7 @@ def on_gpu(graphs, names):
     yield "size", "memory"
     yield "size", "huge"
     yield 2, "size", "huge"
-    yield "loading", "commands", "arrays"
+    yield "loading", "commands", "arrays", "--runs", "2"
     yield ("scaling.cache",)
     yield "scaling.cores", *graphs[:1], "hubs-3m", "rmat-20"
     if names:
