@@ -110,6 +110,8 @@ def test_unlinked_numbers_are_noted():
     frame = pd.DataFrame({"src": [10, 5000], "dst": [5000, 20]})
     arrays = frame.src.values, frame.dst.values
     assert "4,998 of them with no link" in rankd.pagerank(arrays).notes[0]
+    many = tuple(ends.repeat(50_000) for ends in arrays)
+    assert "0 to 5,000 are ranked" in rankd.pagerank(many).notes[0]
     assert list(ranks(arrays, numbered=False)) == [10, 5000, 20]
     assert rankd.pagerank(ARRAYS).notes == rankd.pagerank(arrays, numbered=True).notes == []
 

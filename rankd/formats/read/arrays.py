@@ -17,6 +17,8 @@ from rankd.graph import checks
 from rankd.graph.input import GraphInfo, Links, Reader
 from rankd.graph.memory import check_particles
 
+COUNTED = 1 << 16  # links, up to which a note counts the particles that have none
+
 
 def open_sparse(matrix: Any, name: str, options: ReadOptions) -> Reader:
     if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -51,9 +53,9 @@ def open_arrays(columns: Sequence[Any], options: ReadOptions, particles: int = 0
 def _unlinked(sources: Array, targets: Array, particles: int) -> list[str]:
     """A note on the numbers that no link has. Among many links, counting them would take long."""
     count = "any"
-    if len(sources) <= BATCH and all(isinstance(ends, np.ndarray) for ends in (sources, targets)):
+    if len(sources) <= COUNTED and all(isinstance(end, np.ndarray) for end in (sources, targets)):
         linked = np.zeros(particles, bool)
-        linked[sources] = linked[targets] = True
+        linked[np.concatenate([sources, targets], dtype=np.intp)] = True
         if linked.all():
             return []
         count = f"{particles - np.count_nonzero(linked):,}"
