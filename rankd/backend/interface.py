@@ -6,7 +6,7 @@ its out-weight) of the particles that link to it. The plain loops are declared i
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -202,6 +202,10 @@ class Backend(Loops, ABC):
     def hand_over(self) -> None:
         """Makes sure that later work, from any thread, follows all that the device was given."""
 
+    def overtaking(self) -> AbstractContextManager[None]:
+        """The block's work goes ahead of what other threads give the device meanwhile."""
+        return nullcontext()
+
     @abstractmethod
     def sort(self, keys: Array) -> None:
         """Sorts u64 keys in place."""
@@ -279,8 +283,9 @@ class Backend(Loops, ABC):
         """As `xp.zeros`, for a vector that may be large."""
         return self.xp.zeros(size, dtype)
 
+    @abstractmethod
     def count_zeros(self, vector: Array) -> int:
-        return len(vector) - int(self.xp.count_nonzero(vector))
+        """In a vector of 8-byte items, none of them -0.0."""
 
     def accumulate(self, counts: Array) -> None:
         """Replaces whole numbers with their running sum."""
@@ -295,10 +300,9 @@ class Backend(Loops, ABC):
         kinds *= np.uint32(2)
         kinds += ~early
 
+    @abstractmethod
     def longest_and_empty(self, offsets: Array) -> tuple[int, int]:
         """The length of a CSR's longest row, and how many rows are empty."""
-        lengths = offsets[1:] - offsets[:-1]
-        return (int(lengths.max()), int((lengths == 0).sum())) if len(lengths) else (0, 0)
 
     def take(self, table: Array, index: Array) -> Array:
         """table[index] for u32 indices. An index past the end reads the last entry."""

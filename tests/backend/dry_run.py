@@ -32,7 +32,7 @@ from rankd.names.numbering import Names
 from rankd.rank.halo import ReadSlots
 
 MIRRORED = "_each counting_sort scatter_add scatter_max dots hash_groups hash_levels hash_blocks"
-MIRRORED += " bitmap pick accumulate sorted_few"
+MIRRORED += " bitmap pick accumulate sorted_few count_zeros longest_and_empty"
 
 
 class Address(int):

@@ -31,6 +31,14 @@ def test_a_running_sum(backend, count, dtype):
     assert sums.tolist() == counts.cumsum().tolist()
 
 
+@pytest.mark.parametrize("count", [0, 1, 257, 300_001])
+def test_the_longest_row_and_the_empty_ones(backend, count):
+    device, lengths = open_backend(backend), np.random.default_rng(count).poisson(1, count) << 33
+    offsets, empty = device.upload(np.append(0, lengths).cumsum()), np.sum(lengths == 0)
+    assert device.longest_and_empty(offsets) == (lengths.max(initial=0), empty)
+    assert device.count_zeros(device.upload(lengths / 3)) == empty
+
+
 @pytest.mark.parametrize(("items", "count"), [(0, 3), (1, 1), (999, 2), (40_000, 2368)])
 def test_a_counting_sort(backend, items, count):
     device = open_backend(backend)

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 
 GROUPING_BLOCKS = 4  # a processor: each adds a count for every kind
 BLOCK_HASHERS = 128  # threads in a block: few, so that a short column reaches many processors
-FEW_LINKS = 1 << 14  # that are sorted by comparing each with all
 CACHING_BLOCKS = 8  # a processor, for loops whose blocks each keep a table in shared memory
 
 
@@ -154,6 +154,16 @@ class CudaBackend(Backend):
         if cupy.cuda.get_current_stream().ptr:
             self.synchronize()
 
+    @contextmanager
+    def overtaking(self) -> Iterator[None]:
+        earlier = cupy.cuda.get_current_stream().record()
+        with _urgent_stream(self.device) as stream, self.active():
+            stream.wait_event(earlier)
+            try:
+                yield
+            finally:
+                stream.synchronize()
+
     def _each(self, kernel: str, count: int, *arguments: Any) -> None:
         launch("loops", kernel, loop_blocks(count), count, *arguments)
 
@@ -167,18 +177,20 @@ class CudaBackend(Backend):
         allocator.sort(keys)
 
     def sorted_few(self, pairs: Array, tags: Array | None) -> tuple[Array, Array | None] | None:
-        if len(pairs) > FEW_LINKS:
-            return None
-        results = _like(pairs), None if tags is None else _like(tags)
-        launch("loops", "sort_few", blocks_for(len(pairs), 32), pairs, tags, *results, threads=1024)
-        return results
+        return small.sorted_few(pairs, tags)
+
+    def count_zeros(self, vector: Array) -> int:
+        return small.survey(vector)[1]
+
+    def longest_and_empty(self, offsets: Array) -> tuple[int, int]:
+        return small.survey(offsets[1:], offsets)
 
     def counting_sort(self, kinds: Array, count: int) -> tuple[Array, Array, Array]:
         blocks = max(loop_blocks(len(kinds), GROUPING_BLOCKS), 1)
         sizes = cupy.zeros(count * blocks, np.uint32)
         launch("loops", "count_kinds", blocks, len(kinds), kinds, sizes)
         totals, on_host = cupy.empty(count, np.uint32), empty_pinned(count, np.int64)
-        order, inverse = _like(kinds), _like(kinds)
+        order, inverse = small.like(kinds), small.like(kinds)
         arguments = sizes, blocks, totals, pinned(on_host)
         launch("loops", "total_kinds", blocks_for(32 * count), *arguments)
         totalled = cupy.cuda.get_current_stream().record()
@@ -251,9 +263,10 @@ def current_device() -> int:
         return 0
 
 
-def _like(column: Array) -> Array:
-    """`cupy.empty_like` takes three times as long."""
-    return cupy.empty(len(column), column.dtype)
+@cache
+def _urgent_stream(device: int) -> Any:
+    """Its blocks start before those that wait in other streams."""
+    return cupy.cuda.Stream(non_blocking=True, priority=-1)
 
 
 def _with_tables(kernel: str, count: int, *arguments: Any) -> None:

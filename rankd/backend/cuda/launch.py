@@ -3,7 +3,7 @@
 import math
 import struct
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -19,6 +19,7 @@ BLOCKS_PER_PROCESSOR = 32  # at most, for a loop that gives each block one stret
 BUFFER_POINTER, BUFFER_SIZE, END = 1, 2, 0  # the marks in cuLaunchKernel's `extra`
 SHARED_LIMIT = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 SPAN, WHOLE, FLOAT = (struct.Struct(layout).pack for layout in ("qqq", "q", "d"))
+PLAIN: dict[type, Callable[[Any], bytes]] = {int: WHOLE, float: FLOAT, bytes: bytes}
 
 
 @contextmanager
@@ -104,8 +105,8 @@ def _field(value: Any) -> bytes:
 
 
 def _argument(value: Any) -> bytes:
-    if type(value) is int:
-        return WHOLE(value)
+    if pack := PLAIN.get(type(value)):
+        return pack(value)
     if isinstance(value, cupy.ndarray):
         return SPAN(value.data.ptr, value.size, value.itemsize)
     return SPAN(0, 0, 0) if value is None else _field(value)

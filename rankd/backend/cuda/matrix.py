@@ -11,7 +11,7 @@ from rankd.backend.cuda.braids import Braids, braided
 from rankd.backend.cuda.cycle import CudaCycle
 from rankd.backend.cuda.launch import attribute, blocks_for, launch, loop_blocks, record
 from rankd.backend.cuda.reports import TOTALS, Reports
-from rankd.backend.cuda.small import accumulate, pick
+from rankd.backend.cuda.small import accumulate, pick, sorted_few
 from rankd.backend.cuda.source import PAGERANK_THREADS, THREADS
 from rankd.backend.cuda.transfer import download_later
 from rankd.backend.cycle import Cycle, CycleState
@@ -160,7 +160,10 @@ class CudaMatrix(Matrix):
         """The arrays of pagerank.cu's Schedule."""
         order = cupy.empty(self._bands, np.uint64)
         launch("pagerank", "order_bands", blocks_for(len(order)), self._matrix, order)
-        sort(order)
+        if few := sorted_few(order, None):
+            order = few[0]
+        else:
+            sort(order)
         arrivals = cupy.zeros(1 + self._hubs + self._wide, np.uint32)
         return order, arrivals, cupy.empty(self._bands * WARP)
 

@@ -5,6 +5,18 @@ KERNEL pick(i64 count, Span<u64> table, Span<i64> rows, i64 width, Span<u64> pic
     FOR_EACH(k, items) picked[k] = table[rows[k / width] * width + k % width];
 }
 
+// Of the differences items[k] - less[k]: the largest, and how many are 0.
+KERNEL survey(Words items, Words less, Span<u64> totals) {
+    Stretch own(items.size);
+    u64 largest = 0, zeros = 0;
+    FOR_EACH(k, own) {
+        u64 difference = items[k] - less[k];
+        largest = max(largest, difference), zeros += !difference;
+    }
+    largest = warp_max(largest), zeros = warp_sum(zeros);
+    if (lane_id() == 0) atomicMax(&totals[0], largest), atomicAdd(&totals[1], zeros);
+}
+
 // A link's place is the count of those below it. A lane takes a link, and a warp some others.
 KERNEL sort_few(Span<u64> pairs, Words tags, Span<u64> sorted_pairs, Words sorted_tags) {
     __shared__ u32 places[WARP];

@@ -72,10 +72,12 @@ def download_later(*arrays: Array) -> Callable[[], bytes]:
 
     def read() -> bytes:
         copied.synchronize()
+        unread.detach()  # a Ctrl-C that came during a finalizer would be lost
         return bytes(host.data)
 
     # If nobody reads it, the memory must still not get a new owner before the copy.
-    weakref.finalize(read, lambda _: copied.synchronize(), host).atexit = False
+    unread = weakref.finalize(read, lambda _: copied.synchronize(), host)
+    unread.atexit = False
     return read
 
 

@@ -16,14 +16,16 @@ from rankd.base.errors import InputError
 from rankd.graph.memory import query_width
 from rankd.native import threads
 from rankd.rank import pagerank
-from rankd.rank.queries import lists, sweeps
+from rankd.rank.queries import lists
 from rankd.rank.queries.out_links import OutLinks
 from rankd.rank.queries.query import Answer, Query, Start, teleport
+from rankd.rank.queries.sweeps import SweptBatch
 from rankd.rank.settings import Progress, Settings, quiet
 from rankd.rank.transition import TransitionMatrix
 
 NARROWEST_ON_CPU = 8  # a batch of fewer queries takes longer than they do in turn
-IN_FLIGHT = 4  # batches on a lone GPU, which sweeps one while the host attends to the others
+IN_FLIGHT = 5  # batches that are loaded at once
+SWEEPERS = 3  # threads: the GPU sweeps for one while the others read their totals
 PUSHED = 2 * BATCH  # queries at a time, as each then holds its start until it is swept
 GROUP = 32 * BATCH  # queries after which others get a turn at the matrix
 
@@ -159,22 +161,28 @@ def _batches(matrix: TransitionMatrix, left: Iterator[tuple[int, Pending]]) -> I
 def _swept(
     matrix: TransitionMatrix, batches: Iterator[Batch], progress: Progress, dropped: Container[int]
 ) -> dict[int, Answer]:
+    """A lone GPU sweeps some batches while this thread loads and lists others."""
     layout, answers = matrix.layout, dict[int, Answer]()
     overlap = layout.queues_steps and layout.cluster.shards == 1 and progress is quiet
-    flying: deque[Future[dict[int, Answer]]] = deque()
-    with ThreadPoolExecutor(IN_FLIGHT) as pool:
+    load = partial(SweptBatch, matrix, progress=progress, dropped=dropped)
+    flying: deque[Future[SweptBatch]] = deque()
+
+    def land() -> None:
+        swept = flying.popleft().result()
+        with layout.backend.overtaking():  # or each of its waits would be for other sweeps
+            answers.update(swept.answers())
+
+    with ThreadPoolExecutor(SWEEPERS) as pool:
         for batch in batches:
-            # Loaded in turn, batches fall out of step, and so do not all need the host at once.
-            sweep = sweeps.prepared(matrix, batch, progress, dropped)
-            if overlap and len(batch) > 1:  # lone queries share the matrix's mailboxes
-                flying.append(pool.submit(sweep))
-            else:
-                answers |= sweep()
-            del sweep  # and its tables, before the next are made
+            if not overlap or len(batch) == 1:  # lone queries share the matrix's mailboxes
+                answers.update(load(batch).sweep().answers())
+                continue
+            with layout.backend.overtaking():
+                flying.append(pool.submit(load(batch).sweep))
             if len(flying) == IN_FLIGHT:
-                answers |= flying.popleft().result()
-        for future in flying:
-            answers |= future.result()
+                land()
+        while flying:
+            land()
     return answers
 
 

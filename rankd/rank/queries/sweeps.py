@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from operator import contains, methodcaller
+from typing import Self
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class _Run:
     def __init__(
         self, query: Query, start: Start, progress: Progress, dropped: Callable[[], bool]
     ) -> None:
-        self.query, self._start = query, start
+        self.query, self.start = query, start
         self._progress, self._dropped = progress, dropped
         self.going, self.sweeps, self._mark, self._rounding = True, -1, np.inf, start.rounding
         self.bound, self.teleport_sum = 1.0, start.net or 1.0
@@ -48,7 +49,7 @@ class _Run:
 
     def next_factors(self) -> tuple[float, float]:
         """The damping and the jump of a sweep, which must then be made."""
-        damping, start = self.query.settings.damping, self._start
+        damping, start = self.query.settings.damping, self.start
         jump = -damping * self._net / self.teleport_sum
         self.total += damping * self._net + jump
         self.starts += jump if start.net else 0
@@ -73,50 +74,54 @@ class _Run:
         self.going = not (self.solved or hopeless or spent or self._dropped())
 
 
-def prepared(
-    matrix: TransitionMatrix,
-    batch: dict[int, tuple[Query, Start | None]],
-    progress: Progress,
-    dropped: Container[int],
-) -> Callable[[], dict[int, Answer]]:
-    """Loads a batch, and gives the call that sweeps it, which any thread may make.
+class SweptBatch:
+    """Some queries, by their places, loaded as the columns of this shard's tables."""
 
-    That gives the answers, by place, of those queries that reach their tolerance at a good pace.
-    """
-    layout, backend = matrix.layout, matrix.layout.backend
-    queries, width = [query for query, _ in batch.values()], len(batch)
-    if width > 1 and any(layout.cluster.allgather(bool(backend.gpu))):
-        width = max(QUAD, 1 << (width - 1).bit_length())
-    xp, starts = backend.xp, [start or _cold(query) for query, start in batch.values()]
-    runs = [
-        _Run(query, start, progress, partial(contains, dropped, place))
-        for place, query, start in zip(batch, queries, starts, strict=True)
-    ]
-    cells = _Cells(layout, [start.numbers for start in starts], width)
-    teleports = cells.table([*map(_teleport, queries, starts)])
-    ranks, sent = xp.zeros((2, layout.rows, width))
-    state = BatchState(ranks, sent, matrix.out, *teleports, None)
-    contrib = xp.zeros((matrix.spmv.spare + 1, width), np.uint16)
-    _record(runs, _load(cells, [start.residuals for start in starts], state, contrib))
+    def __init__(
+        self,
+        matrix: TransitionMatrix,
+        batch: dict[int, tuple[Query, Start | None]],
+        progress: Progress,
+        dropped: Container[int],
+    ) -> None:
+        layout, xp, width = matrix.layout, matrix.layout.backend.xp, len(batch)
+        if width > 1 and any(layout.cluster.allgather(bool(layout.backend.gpu))):
+            width = max(QUAD, 1 << (width - 1).bit_length())
+        self._matrix, self._places = matrix, list(batch)
+        self._runs = runs = [
+            _Run(query, start or _cold(query), progress, partial(contains, dropped, place))
+            for place, (query, start) in batch.items()
+        ]
+        self._cells = cells = _Cells(layout, [run.start.numbers for run in runs], width)
+        teleports = cells.table([_teleport(run.query, run.start) for run in runs])
+        self._ranks, sent = xp.zeros((2, layout.rows, width))
+        self._state = BatchState(self._ranks, sent, matrix.out, *teleports, None)
+        self._contrib = xp.zeros((matrix.spmv.spare + 1, width), np.uint16)
+        residuals = [run.start.residuals for run in runs]
+        _record(runs, _load(cells, residuals, self._state, self._contrib))  # waits for the device
 
-    def sweep() -> dict[int, Answer]:
-        with backend.active():
-            ranks = state.ranks
-            if width == 1 and layout.queues_steps and layout.cluster.shards == 1:
-                ranks = _iterate_ahead(matrix, runs[0], state, contrib)
+    def sweep(self) -> Self:
+        """To the end. Any thread may call."""
+        layout, tables = self._matrix.layout, (self._state, self._contrib)
+        with layout.backend.active():
+            if len(self._runs) == 1 and layout.queues_steps and layout.cluster.shards == 1:
+                self._ranks = _iterate_ahead(self._matrix, self._runs[0], *tables)
             else:
-                _iterate(matrix, runs, state, contrib)
-            pushed = [start.sent * run.starts for start, run in zip(starts, runs, strict=True)]
-            ranks.reshape(-1)[cells.at] += cells.values(pushed)
-            scales = [1 / run.total if run.solved else 0.0 for run in runs]
-            lists = best(layout, ranks, scales, queries)
-            return {
-                place: Answer(*found, run.sweeps, run.bound, run.query.method, swept=True)
-                for place, run, found in zip(batch, runs, lists, strict=True)
-                if run.solved
-            }
+                _iterate(self._matrix, self._runs, *tables)
+        return self
 
-    return sweep
+    def answers(self) -> dict[int, Answer]:
+        """Of the queries that reached their tolerance at a good pace. Call it once."""
+        runs, cells = self._runs, self._cells
+        pushed = [run.start.sent * run.starts for run in runs]
+        self._ranks.reshape(-1)[cells.at] += cells.values(pushed)
+        scales = [1 / run.total if run.solved else 0.0 for run in runs]
+        lists = best(cells.layout, self._ranks, scales, [run.query for run in runs])
+        return {
+            place: Answer(*found, run.sweeps, run.bound, run.query.method, swept=True)
+            for place, run, found in zip(self._places, runs, lists, strict=True)
+            if run.solved
+        }
 
 
 def _iterate(matrix: TransitionMatrix, runs: list[_Run], state: BatchState, contrib: Array) -> None:

@@ -92,6 +92,16 @@ def test_sweeps_over_rows_of_every_length_have_the_cpus_bits_in_any_batch(backen
     assert np.abs(together[0].values - exact).sum() <= together[0].bound
 
 
+def test_batches_that_overlap_on_a_gpu_have_the_cpus_bits(gpu):
+    graph = workloads.generate("rmat-14")
+    engines = [graphs.pagerank_engine(on, 0, graph["from"], graph["to"]) for on in ("cuda", "cpu")]
+    seeds = graph["from"][: 2 * answers.IN_FLIGHT * answers.BATCH + 1]
+    with reach(2000):
+        found, wanted = (ask(each, [([seed], [1]) for seed in seeds], 7) for each in engines)
+    assert list(map(bits, found)) == list(map(bits, wanted))
+    assert sum(answer.swept for answer in found) > answers.IN_FLIGHT * answers.BATCH
+
+
 def test_a_hub_out_of_reach_does_not_stop_the_pushes_beside_it():
     hub, chain = np.full(500, 1), [0, 0, 2, 3]
     engine = graphs.pagerank_engine("cpu", 0, np.r_[chain, hub], np.arange(1, 505))
