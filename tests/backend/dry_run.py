@@ -178,7 +178,10 @@ def rank_graphs():
         pagerank.rank(Settings(solver="power"))
         pagerank.rank(Settings(solver="fgmres"))
         pagerank.rank(seeds=([int(sources[0])], [1.0]))
-        with patch.multiple("rankd.rank.queries.push", SMALL_GRAPH=0, FIRST_REACH=0):  # to sweep
+        with (
+            patch.multiple("rankd.rank.queries.push", SMALL_GRAPH=0, FIRST_REACH=0),  # to sweep
+            patch("rankd.rank.queries.answers.SPARSEST_ON_CPU", 0),  # in batches
+        ):
             pagerank.personalized([([seed], [1.0]) for seed in range(33)])  # one is alone
 
 

@@ -12,13 +12,13 @@ from unittest.mock import patch
 import numpy as np
 
 import rankd.graph.resident
-import rankd.rank.queries
 import rankd.window
 from rankd import Engine, InputError, Settings
 from rankd.cluster import collectives, start, wire
 from rankd.cluster.collectives import Cluster
 from rankd.graph import partition
 from rankd.merkle.proof import verify
+from rankd.rank.queries import answers, push
 from tests.support import graphs, workloads
 from tests.support.sites import sites
 from tests.support.zoo import zoo
@@ -187,7 +187,8 @@ def a_failure_between_any_two_messages_loses_nothing(new):
 
 def main(backends, transport):
     rankd.graph.resident.CHUNK, rankd.window.PIECE, wire.LARGEST_MESSAGE = 9000, 5000, 20_000
-    rankd.rank.queries.NARROWEST_ON_CPU = 2
+    patch.multiple(answers, NARROWEST_ON_CPU=2, SPARSEST_ON_CPU=0).start()
+    patch.multiple(push, SMALL_GRAPH=0, FIRST_REACH=0).start()  # so that queries are swept
     with start.join(transport) as cluster:
         assert type(cluster) is not Cluster
         if "cuda" in backends:

@@ -24,6 +24,7 @@ from rankd.rank.settings import Progress, Settings, quiet
 from rankd.rank.transition import TransitionMatrix
 
 NARROWEST_ON_CPU = 8  # a batch of fewer queries takes longer than they do in turn
+SPARSEST_ON_CPU = 6  # and so does any batch, with fewer links than this for each particle
 IN_FLIGHT = 5  # batches that are loaded at once
 SWEEPERS = 3  # threads: the GPU sweeps for one while the others read their totals
 PUSHED = 2 * BATCH  # queries at a time, as each then holds its start until it is swept
@@ -152,10 +153,16 @@ def finish(
 def _batches(matrix: TransitionMatrix, left: Iterator[tuple[int, Pending]]) -> Iterator[Batch]:
     layout, head = matrix.layout, list(islice(left, 2))
     narrowest = 1 if layout.queues_steps else NARROWEST_ON_CPU
-    fitting = query_width(layout.cluster, layout.backend, layout.size) if head[1:] else 1
+    batched = head[1:] and (layout.queues_steps or _is_dense(matrix))
+    fitting = query_width(layout.cluster, layout.backend, layout.size) if batched else 1
     left = chain(head, left)
     while batch := list(islice(left, 1 << fitting.bit_length() - 1)):
         yield from [dict(batch)] if len(batch) >= narrowest else (dict([one]) for one in batch)
+
+
+def _is_dense(matrix: TransitionMatrix) -> bool:
+    links = sum(matrix.layout.cluster.allgather(matrix.graph.csr.links))
+    return links >= SPARSEST_ON_CPU * matrix.layout.particles
 
 
 def _swept(

@@ -27,7 +27,7 @@ def reach(links):
 
 def ask(engine, seed_sets, top, *rest):
     queries = answers.queries_of(seed_sets, engine.particles, top, *rest)
-    with patch.object(answers, "NARROWEST_ON_CPU", 2):
+    with patch.multiple(answers, NARROWEST_ON_CPU=2, SPARSEST_ON_CPU=0):
         return answers.answer_all(engine.transition_matrix(), queries)
 
 
