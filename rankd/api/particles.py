@@ -11,6 +11,7 @@ import numpy as np
 from rankd.base.arrays import Array, download
 from rankd.base.display import quote
 from rankd.base.errors import InputError
+from rankd.base.missing import skips
 from rankd.base.spelling import spell
 from rankd.formats.read import side
 from rankd.formats.read.directory import Directory
@@ -94,7 +95,7 @@ def seed_numbers(
 
     `missing` is None for a call that has no such keyword.
     """
-    skip = side.skips(missing or "error")
+    skip = skips(missing or "error")
     if isinstance(seeds, str | int) and (number := directory.number(seeds)) is not None:
         return [number], [1]  # the commonest query, which the rest would slow
     if _is_table(seeds) and (table := path_or_frame(seeds, "the seeds")):

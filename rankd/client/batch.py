@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any, Self
 
 from rankd.base.errors import InputError
-from rankd.base.spelling import spell
+from rankd.base.missing import skips
 from rankd.v1 import limits
 from rankd.v1 import rankd_pb2 as pb
 
@@ -127,12 +127,6 @@ class Batch:
             held.append(message)
             size += len(message)
         yield b"".join(held)
-
-
-def skips(missing: str) -> bool:
-    if missing not in ("error", "ignore"):
-        raise InputError(f"{spell('missing')} is error or ignore, not {missing!r}")
-    return missing == "ignore"
 
 
 def _members(name: str, particles: Names, skip_missing: bool = False) -> Iterator[pb.Members]:

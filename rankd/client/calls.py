@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 from rankd.base.errors import InputError
-from rankd.client.batch import Batch, in_pieces, skips
+from rankd.base.missing import skips
+from rankd.client.batch import Batch, in_pieces
 from rankd.client.connection import CUT_OFF, CallError, Connection, message
 from rankd.v1 import rankd_pb2 as pb
 from rankd.v1.access import DEFAULT_ADDRESS

@@ -9,7 +9,7 @@ import numpy as np
 from rankd.base.arrays import MAX_PARTICLES, Array
 from rankd.base.display import quote
 from rankd.base.errors import InputError
-from rankd.base.spelling import spell
+from rankd.base.missing import skips
 from rankd.formats import headers
 from rankd.formats.read.columns import query_columns, side_columns
 from rankd.formats.read.detect import open_table
@@ -145,13 +145,6 @@ def known_seeds(seeds: Seeds) -> Seeds | None:
     """Without those that are ABSENT. None if that leaves no weight."""
     numbers, weights = (column[seeds[0] != ABSENT] for column in seeds)
     return (numbers, weights) if weights.any() else None
-
-
-def skips(missing: str) -> bool:
-    """Whether this asks to leave out the seeds that are not in the graph."""
-    if missing not in ("error", "ignore"):
-        raise InputError(f"{spell('missing')} is error or ignore, not {missing!r}")
-    return missing == "ignore"
 
 
 def _seed_numbers(rows: RowBatch, number: Numbering, missing: str) -> Array:
