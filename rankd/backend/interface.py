@@ -287,9 +287,9 @@ class Backend(Loops, ABC):
     def count_zeros(self, vector: Array) -> int:
         """In a vector of 8-byte items, none of them -0.0."""
 
+    @abstractmethod
     def accumulate(self, counts: Array) -> None:
         """Replaces whole numbers with their running sum."""
-        counts.cumsum(dtype=counts.dtype, out=counts)
 
     def buckets(self, splitters: Array, keys: Array) -> Array:
         """How many of a few ascending `splitters` each key reaches, in u32."""
