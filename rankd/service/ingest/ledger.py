@@ -51,12 +51,12 @@ class Ledger:
             if receipt := self._store.receipt(incoming.commit.batch_id):
                 if receipt.digest != incoming.digest:
                     raise ConflictError(f"write {receipt.sequence} had this id and other content")
-                reply = pb.WriteResponse(sequence=receipt.sequence, links=receipt.links)
-                reply.repeat, reply.removed_since = (
-                    True,
-                    self._store.state.removed >= reply.sequence,
+                return pb.WriteResponse(
+                    sequence=receipt.sequence,
+                    links=receipt.links,
+                    repeat=True,
+                    removed_since=self._store.state.removed >= receipt.sequence,
                 )
-                return reply
             with self.transaction() as transaction:
                 reply, stakes = self._record(incoming, transaction)
             self._stakes = stakes
